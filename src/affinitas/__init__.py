@@ -1,0 +1,1 @@
+"""Affinity Propagation clustering."""
