@@ -1,0 +1,32 @@
+"""Files in, features out, and the same rows back with their clusters."""
+
+from .atomic import atomic_write, check_writable
+from .columns import read_candidates, read_texts, read_weights
+from .features import Features, Missing, Preparation, prepare
+from .matrices import Similarities, read_matrix, read_triplets
+from .reading import read
+from .source import FORMATS, ReadOptions
+from .table import Table
+from .writing import check_destination, with_clusters, write_table
+
+__all__ = [
+    "FORMATS",
+    "Features",
+    "Missing",
+    "Preparation",
+    "ReadOptions",
+    "Similarities",
+    "Table",
+    "atomic_write",
+    "check_destination",
+    "check_writable",
+    "prepare",
+    "read",
+    "read_candidates",
+    "read_matrix",
+    "read_texts",
+    "read_triplets",
+    "read_weights",
+    "with_clusters",
+    "write_table",
+]

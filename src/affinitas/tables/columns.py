@@ -1,0 +1,67 @@
+"""Columns with a role of their own: weights, candidates, text and coordinates."""
+
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .numbers import is_missing, matches, strict_numbers
+from .table import Table, some
+
+_YES = r"(?i)^(y|yes|t|true|x|1([.,]0+)?|ja|wahr|oui|vrai|s[ií]|是)$"
+_NO = r"(?i)^(n|no|f|false|0([.,]0+)?|nein|falsch|non|faux|否)$"
+_LATITUDE = {"lat", "latitude", "纬度"}
+_LONGITUDE = {"lon", "lng", "long", "longitude", "经度"}
+
+
+def words(name: str) -> list[str]:
+    """The words of `CustomerID`, `customer_id` or `Customer id`, in lower case."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def read_weights(table: Table, name: str) -> tuple[NDArray[np.float64], int]:
+    """The weights, and how many were missing and so count as zero."""
+    name = table.find(name)
+    weights = strict_numbers(table, name)
+    table.reject(name, (weights < 0) | np.isinf(weights), "but a weight is finite and not negative")
+    if not (weights > 0).any():
+        raise ValueError(f"{table.source}: no weight in column {name!r} is above zero")
+    return np.nan_to_num(weights), int(np.isnan(weights).sum())
+
+
+def read_candidates(table: Table, name: str) -> NDArray[np.bool_]:
+    """Which rows may be exemplars. An empty cell means no."""
+    name = table.find(name)
+    text = pc.utf8_trim_whitespace(table.text(name))
+    yes = matches(text, _YES)
+    table.reject(name, ~(yes | matches(text, _NO) | is_missing(text)), "which is not yes or no")
+    if not yes.any():
+        raise ValueError(f"{table.source}: column {name!r} marks no row as a candidate")
+    return yes
+
+
+def read_texts(table: Table, name: str | None = None) -> list[str]:
+    """A column's texts, "" where empty. A table with one column needs no name."""
+    if name is None and len(table.names) > 1:
+        raise ValueError(f"{table.source}: name one of {some(table.names, 12)} with --text")
+    return list(table.text(table.names[0] if name is None else table.find(name)).to_pylist())
+
+
+def find_coordinates(table: Table, chosen: list[str] | None) -> list[str]:
+    """The latitude and longitude columns, in that order. Telling names outrank the order given."""
+    if chosen and len(chosen) != 2:
+        raise ValueError(f"haversine takes a latitude and a longitude column, not {some(chosen)}")
+    found = []
+    for spellings in (_LATITUDE, _LONGITUDE):
+        names = [name for name in chosen or table.names if spellings.intersection(words(name))]
+        found.append([name for name in names if len(words(name)) == 1] or names)
+    latitude, longitude = found
+    if len(latitude) == len(longitude) == 1 and latitude != longitude:
+        return latitude + longitude
+    if chosen:
+        return chosen
+    raise ValueError(
+        f"{table.source}: haversine needs one latitude and one longitude column; "
+        "name them with --columns LATITUDE,LONGITUDE"
+    )

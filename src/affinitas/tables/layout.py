@@ -1,0 +1,127 @@
+"""Where the table is in a grid of cells: below a title, with or without a header."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .numbers import is_missing, is_number
+from .source import Source
+from .table import Table, as_text, some
+
+SAMPLE_ROWS = 50
+YEARS = range(1900, 2051)
+Rows = Sequence[Sequence[str]]
+
+
+class Layout(NamedTuple):
+    title: list[str]  # one entry for each row above the table
+    header: list[str] | None
+    width: int
+
+    @property
+    def start(self) -> int:
+        return len(self.title) + (self.header is not None)
+
+
+def filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def find_layout(rows: Rows, source: Source) -> Layout:
+    """Lay out a table from its first non-empty rows."""
+    if not rows:
+        raise ValueError(f"{source.name} has no rows")
+    lengths = Counter(map(len, rows))
+    usual = max(lengths, key=lambda length: (lengths[length], length))
+    top = _count_title_rows(rows, usual, source)
+    first, body = list(rows[top]), rows[top + 1 :]
+    header = source.options.header
+    if header is None:
+        header = _is_header(first, body, source) is not False
+    if header and {len(row) for row in body} == {len(first) + 1} and all(r[-1] for r in body):
+        first.insert(0, "")  # R leaves the column of row names out of the header
+    title = [" ".join(row).strip() for row in rows[:top]]
+    width = max(len(first), usual) if header else max(map(len, rows[top:]))
+    return Layout(title, first if header else None, width)
+
+
+def _count_title_rows(rows: Rows, width: int, source: Source) -> int:
+    """Sparse leading rows are a title only on evidence: they could be rows with gaps."""
+    fullest = max(map(filled, rows))
+    dense = next(i for i, row in enumerate(rows) if 2 * filled(row) > fullest)
+    if dense and source.options.header is not False:
+        verdict = _is_header(rows[dense], rows[dense + 1 :], source)
+        if verdict or (verdict is None and all(filled(row[1:]) == 0 for row in rows[:dense])):
+            return dense
+    return next(i for i, row in enumerate(rows) if len(row) > 1 or width == 1)
+
+
+def _is_header(first: Sequence[str], body: Rows, source: Source) -> bool | None:
+    """Compare a row with the columns below it. `None` means that nothing tells."""
+    width = len(first)
+    grid = [[*row, *[""] * width][:width] for row in (first, *body)]
+    cells = pa.array([cell for row in grid for cell in row], pa.string())
+    number, missing = (test(cells).reshape(-1, width) for test in (is_number, is_missing))
+    numeric = 2 * number[1:].sum(axis=0) > (~missing[1:]).sum(axis=0)
+    words = int((numeric & ~number[0] & ~missing[0]).sum())
+    figures = [column for column in range(width) if number[0, column]]
+    if not figures:
+        repeats = any(a == b != "" for row in body for a, b in zip(first, row, strict=False))
+        return True if words else False if repeats else None
+    if words >= len(figures) or _are_labels([[row[c] for c in figures] for row in grid]):
+        return True
+    if words and source.options.header is None:
+        raise ValueError(
+            f"{source.name}: the row {some(first)} could be a header or data; "
+            "pass --header or --no-header"
+        )
+    return False
+
+
+def _are_labels(grid: Rows) -> bool:
+    """Whether a row of numbers names its columns, as 2019, 2020 or pandas' 0, 1, 2 do."""
+    first, *body = ([int(c) if c.isdecimal() else None for c in row] for row in grid)
+    labels = [label for label in first if label is not None]
+    below = [cell for row in body for cell in row]
+    if len(labels) < max(2, len(first)) or any(a >= b for a, b in pairwise(labels)):
+        return False
+    if all(label in YEARS for label in labels):
+        return 2 * sum(cell in YEARS for cell in below) < len(below)
+    return labels == list(range(len(labels))) and 2 * below.count(None) > len(below)
+
+
+def assemble(
+    columns: Sequence[pa.ChunkedArray], layout: Layout, source: Source, delimiter: str | None = None
+) -> Table:
+    """Name the columns, and drop the rows and unnamed columns that hold nothing."""
+    header = [*(layout.header or ()), *[""] * len(columns)]
+    kept, occupied = [], None
+    for name, column in zip(header, columns, strict=False):
+        present = pc.not_equal(pc.utf8_trim_whitespace(as_text(column)), "")
+        occupied = present if occupied is None else pc.or_(occupied, present)
+        if name.strip() or pc.any(present).as_py():
+            kept.append((name, column))
+    cells = pa.table([column for _, column in kept], names=unique([name for name, _ in kept]))
+    if kept and not pc.all(occupied).as_py():
+        cells = cells.filter(occupied)
+    notes = [f"passed over {some(layout.title)} above the table"] if layout.title else []
+    if layout.header is None:
+        notes.append("found no header, so the columns are column_1, column_2, ...")
+    return Table(cells, source.name, layout.header is not None, delimiter, notes=tuple(notes))
+
+
+def unique(names: Sequence[str]) -> list[str]:
+    """Give blank and repeated names their column's number, leaving the others alone."""
+    taken, result = set(names), dict[str, None]()
+    for position, name in enumerate(names, 1):
+        if not name.strip() or name in result:
+            name = f"{name.strip() or 'column'}_{position}"
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        result[name] = None
+    return list(result)

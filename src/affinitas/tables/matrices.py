@@ -1,0 +1,110 @@
+"""Similarities that the user computed: a square matrix, or `i k similarity` triplets."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse
+from numpy.typing import NDArray
+
+from .numbers import is_number, matches, strict_numbers
+from .reading import Array, load
+from .source import ReadOptions, Source, StrPath
+from .table import Table, some
+
+
+class Similarities(NamedTuple):
+    matrix: Array  # [i, k] is how well k would serve as the exemplar of i
+    points: Table | None  # one row for each point, where the file names them
+
+
+def read_matrix(path: StrPath, options: ReadOptions | None = None) -> Similarities:
+    """Read a square matrix, with or without labels along its top and left."""
+    options = options or ReadOptions()
+    # The shape tells labels from numbers better than the look of the first row does.
+    source = Source(path, replace(options, header=bool(options.header)))
+    table = load(source, spaced=True)
+    if not isinstance(table, Table):
+        _check_square(source.name, *table.shape)
+        return Similarities(table, None)
+
+    top = list(table.names) if table.has_header else None
+    if top is None and options.header is None:
+        first = [table.text(name)[0].as_py() for name in table.names]
+        corner = not is_number(pa.array(first[:1]))[0] and len(table) == len(first)
+        if corner or (len(table) == len(first) + 1 and _are_labels(first)):
+            top, table = first, replace(table, cells=table.cells[1:])
+    names, left = list(table.names), None
+    if len(names) == len(table) + 1:
+        edge = table.text(names[0]).to_pylist()
+        if top or _are_labels(edge):
+            names, left, top = names[1:], edge, top and top[1:]
+    _check_square(source.name, len(table), len(names))
+    if top and left and top != left and sorted(top) == sorted(set(left)):
+        by_label = dict(zip(top, names, strict=True))
+        names = [by_label[label] for label in left]
+
+    matrix = np.empty((len(table), len(names)))
+    for position, name in enumerate(names):
+        matrix[:, position] = _similarities(table, name)
+    labels = left or top
+    return Similarities(matrix, Table(pa.table({"id": labels}), source.name) if labels else None)
+
+
+def read_triplets(path: StrPath, options: ReadOptions | None = None) -> Similarities:
+    """Read `i k similarity` rows as a sparse matrix in which a stored zero is a similarity.
+
+    The points are the ids that occur: whole numbers in ascending order, whatever they start
+    from, and names in order of appearance.
+    """
+    source = Source(path, options)
+    table = load(source, spaced=True)
+    if isinstance(table, np.ndarray):
+        table = Table(pa.table({f"column_{n}": c for n, c in enumerate(table.T, 1)}), source.name)
+    if not isinstance(table, Table) or len(table.names) != 3:
+        raise ValueError(f"{source.name} does not have the three columns i, k and similarity")
+    ids, codes = _number_points(table)
+    values = _similarities(table, table.names[2])
+
+    pairs = codes[:, 0] * len(ids) + codes[:, 1]
+    _, first, group = np.unique(pairs, return_index=True, return_inverse=True)
+    conflict = values != values[first][group]
+    if conflict.any():
+        row = int(conflict.argmax())
+        raise ValueError(
+            f"{source.name}: rows {first[group[row]] + 1} and {row + 1} give the pair "
+            f"{some(ids.take(codes[row]).to_pylist())} different similarities; keep one"
+        )
+    matrix = scipy.sparse.csr_array((values[first], tuple(codes[first].T)), shape=(len(ids),) * 2)
+    return Similarities(matrix, Table(pa.table({"id": ids}), source.name))
+
+
+def _number_points(table: Table) -> tuple[pa.Array, NDArray[np.int64]]:
+    """The distinct ids, and each row's (i, k) as positions among them."""
+    ends = [pc.utf8_trim_whitespace(table.text(name)) for name in table.names[:2]]
+    for name, end in zip(table.names, ends, strict=False):
+        table.reject(name, np.asarray(pc.equal(end, "")), "where a point's id should be")
+    interleaved = np.arange(2 * len(table)).reshape(2, -1).T.ravel()
+    both = pa.chunked_array([chunk for end in ends for chunk in end.chunks]).take(interleaved)
+    ids = pc.unique(both)
+    if matches(ids, r"^-?\d+(\.\d+)?([eE]\+?\d+)?$").all():
+        ids = ids.take(pc.sort_indices(pc.cast(ids, pa.float64())))
+    return ids, np.asarray(pc.index_in(both, ids), dtype=np.int64).reshape(-1, 2)
+
+
+def _similarities(table: Table, name: str) -> NDArray[np.float64]:
+    values = strict_numbers(table, name)
+    table.reject(name, ~(values < np.inf), "not a similarity; write -inf to rule a pair out")
+    return values
+
+
+def _are_labels(cells: list[str]) -> bool:
+    counts = ([str(start + n) for n in range(len(cells))] for start in (0, 1))
+    return cells in counts or not is_number(pa.array(cells)).all()
+
+
+def _check_square(name: str, rows: int, columns: int) -> None:
+    if rows != columns:
+        raise ValueError(f"{name} has {rows:,} rows of {columns:,} values, so it is not square")

@@ -1,0 +1,148 @@
+"""From a path to a table or an array, whatever the format."""
+
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from gzip import BadGzipFile
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+import scipy.sparse
+from numpy.typing import NDArray
+from python_calamine import CalamineError
+
+from .delimited import ONE_COLUMN, find_delimiter, lines, read_delimited
+from .layout import SAMPLE_ROWS
+from .source import ReadOptions, Source, StrPath
+from .table import Table, as_column, some
+from .workbook import read_workbook
+
+Array: TypeAlias = NDArray[Any] | scipy.sparse.csr_array
+
+_DAMAGE = (
+    *(BadGzipFile, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error),
+    *(CalamineError, pa.ArrowException),
+)
+
+
+def read(path: StrPath, options: ReadOptions | None = None) -> Table | Array:
+    """Read a file, a folder of Parquet files, or `-` for standard input.
+
+    `.npy` and `.npz` files give a two-dimensional array, and every other format a table.
+    """
+    return load(Source(path, options))
+
+
+def load(source: Source, *, spaced: bool = False) -> Table | Array:
+    """With `spaced`, plain text is a grid whose cells may be separated by spaces."""
+    try:
+        grid = spaced and source.format in ("csv", "tsv", "lines")
+        content = _read_spaced(source) if grid else _READERS[source.format](source)
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(f"{source.name} is damaged or in another format: {cause!r}") from error
+    if isinstance(content, Table):
+        if not len(content):
+            raise ValueError(f"{source.name} has no rows")
+        return replace(content, decimal=source.options.decimal)
+    return content
+
+
+def _read_csv(source: Source) -> Table:
+    text = source.text()
+    return read_delimited(text, find_delimiter(text), source)
+
+
+def _read_spaced(source: Source) -> Table:
+    text = source.text()
+    delimiter = find_delimiter(text)
+    if delimiter == ONE_COLUMN:
+        text, delimiter = re.sub(r"(?m)^ +", "", text), "\t"
+        text = re.sub(r" +", delimiter, text)
+    return read_delimited(text, delimiter, source)
+
+
+def _read_lines(source: Source) -> Table:
+    text = source.text()
+    texts = [line.rstrip("\r\n") for line in lines(text) if line.strip()]
+    # Excel saves tab-separated tables as .txt.
+    if not source.options.format and all("\t" in t.lstrip() for t in islice(texts, SAMPLE_ROWS)):
+        return read_delimited(text, "\t", source)
+    cells = pa.table({"text": pa.array(texts[bool(source.options.header) :], pa.string())})
+    return Table(cells, source.name, has_header=False)
+
+
+def _read_json_lines(source: Source) -> Table:
+    records = []
+    for number, line in enumerate(lines(source.text()), 1):
+        if line.strip():
+            try:
+                record = json.loads(line)
+            except json.JSONDecodeError as error:
+                raise ValueError(f"{source.name}: line {number} is not JSON: {error.msg}") from None
+            if not isinstance(record, dict):
+                raise ValueError(f"{source.name}: line {number} is not a JSON object")
+            records.append(record)
+    names = dict.fromkeys(name for record in records for name in record)
+    columns = {name: as_column([record.get(name) for record in records]) for name in names}
+    return Table(pa.table(columns), source.name)
+
+
+def _read_parquet(source: Source) -> Table:
+    file = source.file()
+    if isinstance(file, Path) and file.is_dir():
+        # Arrow would take the first file's columns for all, and drop those that others add.
+        parts = pyarrow.parquet.ParquetDataset(file)
+        schemas = [parts.schema, *(part.physical_schema for part in parts.fragments)]
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        return Table(pyarrow.parquet.read_table(file, schema=schema), source.name)
+    return Table(pyarrow.parquet.ParquetFile(file).read(), source.name)
+
+
+def _read_array(source: Source) -> Array:
+    try:
+        arrays = _load_arrays(source.file())
+    except (ValueError, KeyError) as error:
+        raise ValueError(f"{source.name} is not an array of numbers saved by NumPy") from error
+    if len(arrays) != 1:
+        raise ValueError(f"{source.name} holds the arrays {some(arrays)}; save one on its own")
+    (array,) = arrays.values()
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or 0 in array.shape:
+        raise ValueError(
+            f"{source.name} holds {array.dtype} of shape {array.shape}, not rows of real numbers"
+        )
+    array = array.reshape(-1, 1) if array.ndim == 1 else array
+    return scipy.sparse.csr_array(array) if scipy.sparse.issparse(array) else array
+
+
+def _load_arrays(file: Path | BytesIO) -> dict[str, Array]:
+    loaded = np.load(file, mmap_mode="r" if isinstance(file, Path) else None, allow_pickle=False)
+    if isinstance(loaded, np.ndarray):
+        return {"": loaded}
+    with loaded:
+        if not {"format", "shape", "data"} <= set(loaded):
+            return dict(loaded)
+    matrix = scipy.sparse.load_npz(file if isinstance(file, Path) else BytesIO(file.getvalue()))
+    if hasattr(matrix, "check_format"):
+        matrix.check_format()  # compiled code trusts the indices
+    return {"": matrix}
+
+
+_READERS: dict[str, Callable[[Source], Table | Array]] = {
+    "csv": _read_csv,
+    "tsv": _read_csv,
+    "excel": read_workbook,
+    "parquet": _read_parquet,
+    "jsonl": _read_json_lines,
+    "lines": _read_lines,
+    "npy": _read_array,
+    "npz": _read_array,
+}

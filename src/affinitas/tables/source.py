@@ -1,0 +1,84 @@
+"""A path or standard input: its format, its bytes and its text."""
+
+import gzip
+import io
+import os
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import chardet
+
+StrPath = str | os.PathLike[str]
+
+_EXTENSIONS = {
+    "csv": (".csv",),
+    "tsv": (".tsv", ".tab"),
+    "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "parquet": (".parquet", ".pq"),
+    "jsonl": (".jsonl", ".ndjson"),
+    "lines": (".txt", ".text"),
+    "npy": (".npy",),
+    "npz": (".npz",),
+}
+_SIGNATURES = {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"PK\x03\x04": "excel", b'{"': "jsonl"}
+FORMATS = tuple(_EXTENSIONS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The user's answers to what a file may leave open. `None` leaves it to the reader."""
+
+    format: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS):
+            raise ValueError(f"the format is one of {', '.join(FORMATS)}, not {self.format!r}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
+
+
+def format_of(path: Path) -> str | None:
+    """The format that an extension names, looking past `.gz`."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    return next((name for name, suffixes in _EXTENSIONS.items() if suffix in suffixes), None)
+
+
+class Source:
+    """One input, read at most once, since it may be a pipe."""
+
+    def __init__(self, path: StrPath, options: ReadOptions | None) -> None:
+        self.path = None if os.fspath(path) == "-" else Path(path)
+        self.name = "standard input" if self.path is None else str(path)
+        self.options = options or ReadOptions()
+
+    @cached_property
+    def format(self) -> str:
+        if named := self.options.format or (self.path and format_of(self.path)):
+            return named
+        if self.path and self.path.is_dir():
+            return "parquet"
+        return next((f for start, f in _SIGNATURES.items() if self.data.startswith(start)), "csv")
+
+    @cached_property
+    def data(self) -> bytes:
+        data = self.path.read_bytes() if self.path else sys.stdin.buffer.read()
+        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+
+    def file(self) -> Path | io.BytesIO:
+        """The path where a library can open it directly, and the bytes otherwise."""
+        path = self.path
+        if path and (path.is_dir() or (path.is_file() and path.suffix.lower() != ".gz")):
+            return path
+        return io.BytesIO(self.data)
+
+    def text(self) -> str:
+        # Every byte is examined, because the first accent may be in the last row.
+        found = chardet.detect(self.data, max_bytes=len(self.data) + 1, prefer_superset=True)
+        if found["encoding"] is None:
+            raise ValueError(f"{self.name} is not text; check that its extension names its format")
+        return self.data.decode(found["encoding"])

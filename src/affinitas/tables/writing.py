@@ -1,0 +1,149 @@
+"""The user's rows with their clusters, in the format that the extension names."""
+
+import gzip
+import json
+import math
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, count
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+from numpy.typing import ArrayLike
+
+from .atomic import atomic_write, check_writable
+from .source import StrPath, format_of
+from .table import OUTPUT_COLUMNS, Table, as_text
+from .workbook import check_fits, write_workbook
+
+_BATCH_CELLS = 1 << 19
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def with_clusters(
+    table: Table | None,
+    *,
+    cluster: ArrayLike,
+    exemplar_row: ArrayLike,
+    is_exemplar: ArrayLike,
+    similarity: ArrayLike,
+    rows: ArrayLike | None = None,
+) -> Table:
+    """Append the four output columns, under a numbered suffix if one of their names is taken.
+
+    The arrays have one entry for each of `rows`, the positions that were clustered (by default,
+    all). `exemplar_row` is a position too, and is written counting from 1. Skipped rows and
+    those with a negative `cluster` get empty cells. With no table, the four stand alone.
+    """
+    labels = np.asarray(cluster)
+    positions = np.arange(len(labels)) if rows is None else np.asarray(rows)
+    if table is None:
+        table = Table(pa.table({"row": np.arange(1, len(labels) + 1)}), "the result")
+    entry = np.full(len(table), -1)
+    entry[positions] = np.where(labels < 0, -1, np.arange(len(labels)))
+    picks = pa.array(entry, mask=entry < 0)
+
+    taken = {name.strip().casefold() for name in table.names}
+    suffixes = chain([""], (f"_{number}" for number in count(2)))
+    suffix = next(s for s in suffixes if taken.isdisjoint(name + s for name in OUTPUT_COLUMNS))
+    columns = (labels, np.asarray(exemplar_row) + 1, np.asarray(is_exemplar, bool), similarity)
+    cells = table.cells
+    for name, values in zip(OUTPUT_COLUMNS, columns, strict=True):
+        cells = cells.append_column(name + suffix, pa.array(np.asarray(values)).take(picks))
+    return replace(table, cells=cells)
+
+
+def check_destination(
+    path: StrPath | None, inputs: Iterable[StrPath] = (), table: Table | None = None
+) -> None:
+    """Raise before long work starts if `write_table` would refuse."""
+    if (file := _file(path)) is not None:
+        kind = _output_format(file)
+        check_writable(file, inputs)
+        if kind == "excel" and table is not None:
+            check_fits(table)
+
+
+def write_table(table: Table, path: StrPath | None = None, inputs: Iterable[StrPath] = ()) -> None:
+    """Write to a file, or as CSV to standard output if `path` is `None` or `-`."""
+    if (file := _file(path)) is None:
+        _print(_delimited(table, ","))
+        return
+    kind = _output_format(file)
+    with atomic_write(file, inputs) as scratch:
+        if kind == "excel":
+            write_workbook(table, scratch)
+        elif kind == "parquet":
+            # pandas' metadata describes the columns of the input, not these.
+            pyarrow.parquet.write_table(table.cells.replace_schema_metadata(), scratch)
+        else:
+            delimiter = "\t" if kind == "tsv" else ","
+            blocks = _json_lines(table) if kind == "jsonl" else _delimited(table, delimiter)
+            zipped = file.suffix.lower() == ".gz"
+            with gzip.open(scratch, "wb", 6) if zipped else scratch.open("wb") as stream:
+                stream.writelines(blocks)
+
+
+def _file(path: StrPath | None) -> Path | None:
+    return None if path is None or os.fspath(path) == "-" else Path(path)
+
+
+def _output_format(path: Path) -> str:
+    kind, suffix = format_of(path), path.suffix.lower()
+    if kind and (kind in ("csv", "tsv", "jsonl") or suffix in (".xlsx", ".parquet", ".pq")):
+        return kind
+    raise ValueError(
+        f"cannot write {path}: end the name in .csv, .tsv or .jsonl (with or without .gz), "
+        ".xlsx or .parquet"
+    )
+
+
+def _batches(table: Table) -> Iterator[pa.Table]:
+    size = max(256, _BATCH_CELLS // len(table.names))
+    return (table.cells.slice(start, size) for start in range(0, len(table), size))
+
+
+def _delimited(table: Table, delimiter: str) -> Iterator[bytes]:
+    """UTF-8 in blocks. Arrow's own writer would put quotes around every cell of text."""
+    header = pa.table({name: [name] for name in table.names})
+    for batch in chain([header], _batches(table)):
+        cells = [_quote(as_text(column), delimiter) for column in batch.columns]
+        rows = pc.binary_join_element_wise(*cells, delimiter).to_pylist()
+        yield ("\n".join(rows) + "\n").encode()
+
+
+def _quote(text: pa.ChunkedArray, delimiter: str) -> pa.ChunkedArray:
+    needed = pc.match_substring_regex(text, rf'["\r\n{delimiter}]')
+    if not pc.any(needed).as_py():
+        return text
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(needed, quoted, text)
+
+
+def _json_lines(table: Table) -> Iterator[bytes]:
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    for batch in _batches(table):
+        records = ({k: _json_value(v) for k, v in row.items()} for row in batch.to_pylist())
+        yield "".join(f"{encode(record)}\n" for record in records).encode()
+
+
+def _json_value(value: object) -> object:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def _print(blocks: Iterable[bytes]) -> None:
+    if sys.stdout.isatty():  # a terminal would obey control codes in the user's text
+        sys.stdout.writelines(_CONTROL.sub(lambda m: repr(m[0])[1:-1], b.decode()) for b in blocks)
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(blocks)
+    sys.stdout.flush()
