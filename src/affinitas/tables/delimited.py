@@ -105,7 +105,7 @@ def _parse_ragged(
             if filled(row[width:]):
                 raise ValueError(
                     f"{source.name}: line {line} has {len(row)} cells where others have {width}; "
-                    "put quotes around a cell that contains the delimiter"
+                    "put quotes around a cell that contains the delimiter, or pass --format lines"
                 )
             yield row + [""] * (width - len(row))
 

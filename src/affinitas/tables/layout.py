@@ -1,19 +1,23 @@
 """Where the table is in a grid of cells: below a title, with or without a header."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .numbers import is_missing, is_number
+from .numbers import is_missing, is_number, numbers
 from .source import Source
 from .table import Table, as_text, some
 
 SAMPLE_ROWS = 50
 YEARS = range(1900, 2051)
+_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|summe|gesamt|合计|总计)\b")
 Rows = Sequence[Sequence[str]]
 
 
@@ -70,8 +74,12 @@ def _is_header(first: Sequence[str], body: Rows, source: Source) -> bool | None:
     words = int((numeric & ~number[0] & ~missing[0]).sum())
     figures = [column for column in range(width) if number[0, column]]
     if not figures:
+        if words:
+            return True
         repeats = any(a == b != "" for row in body for a, b in zip(first, row, strict=False))
-        return True if words else False if repeats else None
+        gaps = numeric.any() and not filled(first[1:])
+        sentence = width == 1 and len(first[0].split()) > 3
+        return False if repeats or gaps or sentence else None
     if words >= len(figures) or _are_labels([[row[c] for c in figures] for row in grid]):
         return True
     if words and source.options.header is None:
@@ -108,10 +116,28 @@ def assemble(
     cells = pa.table([column for _, column in kept], names=unique([name for name, _ in kept]))
     if kept and not pc.all(occupied).as_py():
         cells = cells.filter(occupied)
-    notes = [f"passed over {some(layout.title)} above the table"] if layout.title else []
+    notes = source.notes
+    if layout.title:
+        notes.append(f"passed over {some(layout.title)} above the table")
     if layout.header is None:
         notes.append("found no header, so the columns are column_1, column_2, ...")
-    return Table(cells, source.name, layout.header is not None, delimiter, notes=tuple(notes))
+    elif len(kept) == 1:
+        notes.append(f"took {some(cells.column_names)} for a header; --no-header makes it a row")
+    table = Table(cells, source.name, layout.header is not None, delimiter, source.options.decimal)
+    if _ends_in_totals(table):
+        notes.append("passed over a last row of totals")
+        return replace(table, cells=cells[:-1])
+    return table
+
+
+def _ends_in_totals(table: Table) -> bool:
+    """The row must say so and add up, since Total is also the name of a company."""
+    if len(table) < 3:
+        return False
+    if not any(_TOTAL.match(as_text(column[-1:])[0].as_py()) for column in table.cells.columns):
+        return False
+    columns = (numbers(table, name).values for name in table.names)
+    return any(c[-1] != 0 and np.isclose(c[-1], np.nansum(c[:-1]), 1e-3, 0) for c in columns)
 
 
 def unique(names: Sequence[str]) -> list[str]:

@@ -88,6 +88,7 @@ def _number_points(table: Table) -> tuple[pa.Array, NDArray[np.int64]]:
         table.reject(name, np.asarray(pc.equal(end, "")), "where a point's id should be")
     interleaved = np.arange(2 * len(table)).reshape(2, -1).T.ravel()
     both = pa.chunked_array([chunk for end in ends for chunk in end.chunks]).take(interleaved)
+    both = pc.replace_substring_regex(both, r"^(\d+)\.0+$", r"\1")
     ids = pc.unique(both)
     if matches(ids, r"^-?\d+(\.\d+)?([eE]\+?\d+)?$").all():
         ids = ids.take(pc.sort_indices(pc.cast(ids, pa.float64())))

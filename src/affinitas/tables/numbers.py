@@ -1,13 +1,15 @@
 """Cells as numbers, however people spell them."""
 
+from contextlib import suppress
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .table import Table
+from .table import Table, as_text
 
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n", *"-–—?.")
 
@@ -23,10 +25,13 @@ def _grammar(decimal: str, group: str) -> str:
     unit = rf"({_GAP}[%{_CURRENCY}])?"
     money = rf"{_CURRENCY}{_GAP}"
     signed = rf"([-+−]?({money})?|{money}[-−]){digits}{unit}"
-    return rf"(?i)^({signed}|\(({money})?{digits}{unit}\)|[-+]?inf(inity)?)$"
+    accounting = rf"\(({money})?{digits}{unit}\)|{digits}-"
+    return rf"(?i)^({signed}|{accounting}|[-+]?inf(inity)?)$"
 
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_MARKS: WeakKeyDictionary[Table, list[str]] = WeakKeyDictionary()
+_HEAD = 1000  # rows that usually show the decimal mark
 
 
 class Numbers(NamedTuple):
@@ -58,14 +63,11 @@ def numbers(table: Table, name: str) -> Numbers:
     kind = column.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return _plain(column)
-    text = table.text(name)
-    if table.delimiter != ";" and table.decimal != ",":
-        try:
+    text = pc.utf8_trim_whitespace(table.text(name))
+    mark = "." if pa.types.is_decimal(kind) else _decimal_mark(table, name, text)
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):
             return _plain(text)
-        except pa.ArrowInvalid:
-            pass
-    text = pc.utf8_trim_whitespace(text)
-    mark = _decimal_mark(table, name, text)
     valid = matches(text, _GRAMMARS[mark])
     values = np.full(len(text), np.nan)
     values[valid] = _convert(text.filter(valid), mark)
@@ -79,33 +81,52 @@ def _plain(column: pa.ChunkedArray) -> Numbers:
 
 def _convert(text: pa.ChunkedArray, mark: str) -> NDArray[np.float64]:
     bare = pc.replace_substring_regex(text, "[(−]", "-")
+    bare = pc.replace_substring_regex(bare, "^(.+)-$", r"-\1")
     bare = pc.replace_substring_regex(bare, rf"[^-+0-9A-Za-z{mark}]", "")
     values = _plain(pc.replace_substring(bare, mark, ".")).values
     return np.where(pc.ends_with(text, "%"), values / 100, values)
 
 
-def _votes(text: pa.ChunkedArray) -> dict[str, int]:
-    """How many cells are numbers under one decimal mark only."""
-    point, comma = (matches(text, _GRAMMARS[mark]) for mark in ".,")
-    return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
-
-
 def _decimal_mark(table: Table, name: str, text: pa.ChunkedArray) -> str:
     """Settle `1,234` by the user's word, the column, the other columns, then the delimiter."""
-    if table.decimal:
-        return table.decimal
-    votes = _votes(text)
-    if any(votes.values()):
-        return max(votes, key=votes.__getitem__)
-    marked = matches(text, "[.,]") & is_number(text)
-    commas = (marked & matches(text, ",")).any()
-    if not marked.any() or (not commas and table.delimiter != ";"):
+    if mark := table.decimal or _evident_mark(text[:_HEAD]):
+        return mark
+    marked = matches(text, "[.,]")
+    if not marked.any():
         return "."
-    others = (_votes(pc.utf8_trim_whitespace(table.text(other))) for other in table.names)
-    seen = {mark for tally in others for mark, count in tally.items() if count}
-    if not seen and commas:
-        seen = {",": {"."}, ";": {","}}.get(table.delimiter or "", set())
-    if len(seen) != 1:
-        fix = "where the mark may be decimal or group thousands; pass --decimal . or --decimal ,"
-        table.reject(name, marked, fix)
-    return seen.pop()
+    if mark := _evident_mark(text.filter(marked)):
+        return mark
+    numeric = is_number(text)
+    marked &= numeric
+    if not marked.any() or 2 * numeric.sum() < (~is_missing(text)).sum():
+        return "."
+    seen = _marks_in_use(table)
+    if len(seen) == 1:
+        return seen[0]
+    commas = matches(text.filter(marked), ",").any()
+    if not commas and table.delimiter != ";":
+        return "."
+    if commas and not seen and table.delimiter in (",", ";"):
+        return "." if table.delimiter == "," else ","
+    raise ValueError(
+        f"{table.cell(name, int(marked.argmax()))}, where the mark may be decimal or may group "
+        "thousands; pass --decimal . or --decimal ,"
+    )
+
+
+def _evident_mark(text: pa.ChunkedArray) -> str | None:
+    """The mark that most cells need in order to be numbers, if any needs one."""
+    point, comma = (matches(text, _GRAMMARS[mark]) for mark in ".,")
+    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    return "," if commas > points else "." if points else None
+
+
+def _marks_in_use(table: Table) -> list[str]:
+    """The marks evident in the table's numeric columns, found once however many columns ask."""
+    if table not in _MARKS:
+        heads = (pc.utf8_trim_whitespace(as_text(c[:_HEAD])) for c in table.cells.columns)
+        marks = {
+            _evident_mark(head) for head in heads if (is_number(head) | is_missing(head)).all()
+        }
+        _MARKS[table] = list(filter(None, marks))
+    return _MARKS[table]

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from python_calamine import CalamineError
 
 from .delimited import ONE_COLUMN, find_delimiter, lines, read_delimited
-from .layout import SAMPLE_ROWS
+from .layout import SAMPLE_ROWS, unique
 from .source import ReadOptions, Source, StrPath
 from .table import Table, as_column, some
 from .workbook import read_workbook
@@ -52,7 +52,7 @@ def load(source: Source, *, spaced: bool = False) -> Table | Array:
     if isinstance(content, Table):
         if not len(content):
             raise ValueError(f"{source.name} has no rows")
-        return replace(content, decimal=source.options.decimal)
+        return replace(content, decimal=source.options.decimal, notes=tuple(source.notes))
     return content
 
 
@@ -104,7 +104,8 @@ def _read_parquet(source: Source) -> Table:
         schemas = [parts.schema, *(part.physical_schema for part in parts.fragments)]
         schema = pa.unify_schemas(schemas, promote_options="permissive")
         return Table(pyarrow.parquet.read_table(file, schema=schema), source.name)
-    return Table(pyarrow.parquet.ParquetFile(file).read(), source.name)
+    cells = pyarrow.parquet.ParquetFile(file).read()
+    return Table(cells.rename_columns(unique(cells.column_names)), source.name)
 
 
 def _read_array(source: Source) -> Array:

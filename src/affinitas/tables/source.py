@@ -23,6 +23,17 @@ _EXTENSIONS = {
     "npz": (".npz",),
 }
 _SIGNATURES = {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"PK\x03\x04": "excel", b'{"': "jsonl"}
+# A table has few letters to go by: given every code page, chardet takes French for Big5.
+_ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "gb18030",
+)
 FORMATS = tuple(_EXTENSIONS)
 
 
@@ -34,6 +45,7 @@ class ReadOptions:
     header: bool | None = None
     decimal: str | None = None
     sheet: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
@@ -55,6 +67,7 @@ class Source:
         self.path = None if os.fspath(path) == "-" else Path(path)
         self.name = "standard input" if self.path is None else str(path)
         self.options = options or ReadOptions()
+        self.notes: list[str] = []  # what the readers assumed or passed over
 
     @cached_property
     def format(self) -> str:
@@ -78,7 +91,18 @@ class Source:
 
     def text(self) -> str:
         # Every byte is examined, because the first accent may be in the last row.
-        found = chardet.detect(self.data, max_bytes=len(self.data) + 1, prefer_superset=True)
-        if found["encoding"] is None:
+        encoding = (
+            self.options.encoding
+            or chardet.detect(
+                self.data, max_bytes=len(self.data) + 1, include_encodings=_ENCODINGS
+            )["encoding"]
+        )
+        if encoding is None:
             raise ValueError(f"{self.name} is not text; check that its extension names its format")
-        return self.data.decode(found["encoding"])
+        try:
+            text = self.data.decode(encoding)
+        except (LookupError, UnicodeError):
+            raise ValueError(f"{self.name} is not in {encoding}; pass its --encoding") from None
+        if not (self.options.encoding or text.isascii() or encoding.lower().startswith("utf")):
+            self.notes.append(f"read as {encoding}; if letters look wrong, pass --encoding")
+        return text.removeprefix("\ufeff")

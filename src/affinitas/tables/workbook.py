@@ -3,7 +3,6 @@
 import datetime
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -35,17 +34,16 @@ def read_workbook(source: Source) -> Table:
             if wanted not in book.sheet_names:
                 raise ValueError(f"{source.name} has no sheet {wanted!r}; it has {some(names)}")
             names = [wanted]
-        sheet = max(map(book.get_sheet_by_name, names), key=lambda s: s.height * s.width)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        sheet = max(sheets, key=lambda s: s.height * s.width)
         grid = ([_cell(value) for value in row] for row in sheet.to_python(preserve_errors=True))
         rows = [row for row in grid if any(v is not None and str(v).strip() for v in row)]
+    if len(names) > 1:
+        source.notes.append(f"read {sheet.name!r}, the largest of {some(names)}; see --sheet")
     sample = [["" if value is None else str(value) for value in row] for row in rows[:SAMPLE_ROWS]]
     layout = find_layout(sample, source)
     columns = [as_column(values) for values in zip(*rows[layout.start :], strict=True)]
-    table = assemble(columns, layout, source)
-    if len(names) > 1:
-        note = f"read sheet {sheet.name!r}, the largest of {some(names)}; --sheet picks another"
-        return replace(table, notes=(note, *table.notes))
-    return table
+    return assemble(columns, layout, source)
 
 
 def _cell(value: object) -> object:

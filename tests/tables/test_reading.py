@@ -1,0 +1,196 @@
+import gzip
+import io
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import scipy.sparse
+import xlsxwriter
+from numpy.testing import assert_array_equal
+
+from affinitas import tables
+
+CLEAN = """id,town,height,mass,year
+0001,Besançon,1.5,3750,2007
+0002,Orléans,2.25,3800,2009
+0003,NA,-0.5,4100,2008
+0004,Châteauroux près de la forêt,4.75,2900,2007
+"""
+NUMBERS = [[1.5, 3750], [2.25, 3800], [-0.5, 4100], [4.75, 2900]]
+BODY = CLEAN.partition("\n")[2]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+GROUPED = GERMAN.replace(";3", ";3.").replace(";41", ";4.1").replace(";29", ";2.9")
+CHINESE = "城市,人口\n北京是中国的首都,21\n上海是最大的城市,24\n广州在中国的南方,15\n"
+
+
+def features(table):
+    return tables.prepare(table, standardize=False).values
+
+
+VARIANTS = {
+    "clean.csv": CLEAN,
+    "UPPER.CSV": CLEAN,
+    "tabs.tsv": CLEAN.replace(",", "\t"),
+    "tabs.txt": CLEAN.replace(",", "\t").encode("utf-16"),
+    "pipes.dat": CLEAN.replace(",", "|"),
+    "semicolons.csv": GERMAN,
+    "semicolons-no-header.csv": GERMAN.partition("\n")[2],
+    "grouped.csv": GROUPED,
+    "grouped.tsv": GROUPED.replace(";", "\t"),
+    "bom.csv": CLEAN.encode("utf-8-sig"),
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "title.csv": "Towns, by height\n\n" + CLEAN,
+    "padded-title.csv": "Towns,,,,\nExported,today,,,\n,,,,\n" + CLEAN,
+    "empty-rows.csv": CLEAN.replace("\n", "\n\n,,,,\n"),
+    "trailing-commas.csv": CLEAN.replace("\n", ",\n"),
+    "no-header.csv": BODY,
+    "title-no-header.csv": "Towns\n" + BODY,
+    "totals.csv": CLEAN + ",Total,8,14550,\n",
+    "r.csv": CLEAN.removeprefix("id,"),
+    "zipped.csv.GZ": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_every_way_of_saving_gives_the_same_numbers(table, name):
+    assert_array_equal(features(table(VARIANTS[name], name)), NUMBERS)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [(CLEAN, "utf-16"), (CLEAN, "cp1252"), (CHINESE, "gbk")]
+)
+def test_encodings_give_the_same_cells(table, text, encoding):
+    assert table(text.encode(encoding)).cells == table(text).cells
+
+
+def test_a_few_accents_among_numbers_and_a_named_encoding(table):
+    body = "".join(f"{n},{n * 7 % 90}\n" for n in range(300))
+    read = table(f"Âge,dépenses\n{body}".encode("cp1252"))
+    assert read.names == ("Âge", "dépenses")
+    assert "--encoding" in read.notes[0]
+    assert table(f"Год,Пол\n{body}".encode("cp1251"), encoding="cp1251").names == ("Год", "Пол")
+
+
+def test_an_accent_far_down_the_file_is_read(table):
+    text = "name,x\n" + "plain,1\n" * 40_000 + "Zoë,2\n"
+    assert tables.read_texts(table(text), "name")[-1] == "Zoë"
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ("x\n1,5\n2\n3,25\n", {"x": ["1,5", "2", "3,25"]}),
+        ("note\none, two\nthree\nfour\n", {"note": ["one, two", "three", "four"]}),
+        ('a\tb\n"Hi" he said\t1\n"open\t2\n', {"a": ['"Hi" he said', '"open'], "b": ["1", "2"]}),
+        ("a,b,c\n1,2\n3,4,5\n", {"a": ["1", "3"], "b": ["2", "4"], "c": ["", "5"]}),
+        ("a,a,\n1,2,3\n", {"a": ["1"], "a_2": ["2"], "column_3": ["3"]}),
+        ("land,2019,2020\nNA,5,6\n", {"land": ["NA"], "2019": ["5"], "2020": ["6"]}),
+        ("0,1\n0.5,1.5\n", {"0": ["0.5"], "1": ["1.5"]}),
+        (",t\n0,a\n1,b\n", {"column_1": ["0", "1"], "t": ["a", "b"]}),
+        ("Where is my card?\nHelp\n", {"column_1": ["Where is my card?", "Help"]}),
+        ("n,x\na,1\nb,2\nTotal,7\n", {"n": ["a", "b", "Total"], "x": ["1", "2", "7"]}),
+    ],
+)
+def test_awkward_layouts_lose_no_cell(table, text, cells):
+    assert table(text).cells.to_pydict() == cells
+
+
+def test_a_first_row_with_gaps_is_not_a_title(table):
+    assert len(table("a,,,\nb,1,2,3\nc,4,5,6\nd,7,8,9\n")) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "", "no rows"),
+        ("a.csv", "a,b\n", "no rows"),
+        ("a.csv", 'a,b\n1,"open\n2,x\n', "line 2 has an unmatched quote"),
+        ("a.csv", "a,b\n" + "1,x\n" * 60 + '1,"open\n2,x\n', "line 62 has an unmatched quote"),
+        ("a.csv", "a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
+        ("a.csv", "x,1.5,2.5\n1,2,3\n4,5,6\n", "--header or --no-header"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "damaged"),
+        ("a.xlsx", CLEAN, "damaged"),
+        ("a.parquet", CLEAN, "damaged"),
+        ("a.npy", CLEAN, "not an array"),
+        ("a.jsonl", '{"a": 1}\n{"a": \n', "line 2 is not JSON"),
+        ("a.jsonl", "[1]\n", "not a JSON object"),
+    ],
+)
+def test_bad_files_get_one_line_with_the_cause(table, name, content, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        table(content, name)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet", "a.npy"])
+def test_absent_files(tmp_path, name):
+    with pytest.raises(FileNotFoundError):
+        tables.read(tmp_path / name)
+
+
+def test_workbook_with_a_cover_sheet_and_a_title(tmp_path):
+    path = tmp_path / "in.XLSX"
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet("Cover").write_column(0, 0, ["About", "Read on"])
+        sheet = book.add_worksheet("Data")
+        sheet.write(0, 1, "Towns")
+        sheet.write_row(2, 1, ["id", "height", "mass"])
+        for row, values in enumerate(NUMBERS):
+            sheet.write_row(3 + 2 * row, 1, [f"000{row}", *values])
+    table = tables.read(path)
+    assert_array_equal(features(table), NUMBERS)
+    assert tables.read_texts(table, "id")[1] == "0001"
+    assert "'Data'" in table.notes[0]
+    assert tables.read(path, tables.ReadOptions(sheet="Cover")).names == ("About",)
+
+
+def test_parquet_folder_keeps_columns_that_only_some_files_have(tmp_path):
+    pq.write_table(pa.table({"x": [1]}), tmp_path / "0.parquet")
+    pq.write_table(pa.table({"x": [2.5], "y": ["b"]}), tmp_path / "1.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    assert tables.read(tmp_path).cells.to_pydict() == {"x": [1, 2.5], "y": [None, "b"]}
+
+
+def test_json_lines_with_uneven_records(table):
+    records = [{"x": 1, "id": 2**70, "v": "a"}, {"x": 2.5, "v": 3, "tags": ["é"]}]
+    read = table("\n\n".join(map(json.dumps, records)), "in.jsonl")
+    assert_array_equal(tables.prepare(read, ["x"], standardize=False).values, [[1], [2.5]])
+    assert tables.read_texts(read, "id") == [str(2**70), ""]
+    assert tables.read_texts(read, "v") == ["a", "3"]
+    assert tables.read_texts(read, "tags") == ["", '["é"]']
+
+
+def test_one_text_per_line(table):
+    assert tables.read_texts(table('a, "b"\r\n\nc\u2028d\n', "in.txt")) == ['a, "b"', "c\u2028d"]
+
+
+@pytest.mark.parametrize("data", [b"x\n1\n2\n", gzip.compress(b'{"x": 1}\n{"x": 2}\n')])
+def test_standard_input(monkeypatch, data):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert_array_equal(features(tables.read("-")), [[1], [2]])
+
+
+def test_arrays(tmp_path):
+    array = np.eye(3, dtype=np.float32)
+    np.save(tmp_path / "a.npy", array)
+    np.savez(tmp_path / "a.npz", points=array)
+    scipy.sparse.save_npz(tmp_path / "s.npz", scipy.sparse.coo_matrix(array))
+    assert isinstance(tables.read(tmp_path / "a.npy"), np.memmap)
+    assert_array_equal(tables.read(tmp_path / "a.npz"), array, strict=True)
+    assert_array_equal(tables.read(tmp_path / "s.npz").toarray(), array)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"a": np.array([{}], dtype=object)}, "not an array of numbers"),
+        ({"a": np.ones(2), "b": np.ones(2)}, "'a', 'b'"),
+        ({"a": np.ones((2, 2, 2))}, "shape"),
+    ],
+)
+def test_unusable_arrays(tmp_path, arrays, message):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(ValueError, match=message):
+        tables.read(tmp_path / "a.npz")
