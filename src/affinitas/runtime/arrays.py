@@ -1,0 +1,42 @@
+"""Array types shared by every layer, and the few conversions that kernels rely on."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Flags: TypeAlias = NDArray[np.bool_]
+#: Stored column numbers. Unsigned, so that kernels index with them without a sign check.
+Columns: TypeAlias = NDArray[np.uint32]
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view: the caller's data stays safe, and numba compiles one variant."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def aligned(size: int, dtype: type[np.generic] = np.float64) -> Array:
+    """An uninitialised vector that starts on a cache line."""
+    width = np.dtype(dtype).itemsize
+    raw = np.empty(size + 64 // width, dtype)
+    first = -raw.__array_interface__["data"][0] % 64 // width
+    return raw[first : first + size]
+
+
+def slices(length: int, step: int) -> list[slice]:
+    """Consecutive slices of at most `step` items that cover `range(length)`."""
+    step = max(1, step)
+    return [slice(first, min(first + step, length)) for first in range(0, length, step)]
+
+
+def best_per_group(group: Indices, score: Floats) -> Indices:
+    """The position of the highest score in each group present, the first among equals."""
+    highest = np.full(group.max(initial=-1) + 1, -np.inf)
+    np.maximum.at(highest, group, score)
+    winners = np.flatnonzero(score == highest[group])
+    return winners[np.unique(group[winners], return_index=True)[1]]
