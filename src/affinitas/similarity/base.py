@@ -1,0 +1,192 @@
+"""The protocol between the solver and a source of similarities."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from affinitas.runtime import threads
+from affinitas.runtime.arrays import Columns, Floats, Indices, frozen, slices
+from affinitas.similarity.selection import Scores, Shortlist, Sorter, rank, shortlist
+
+#: An increasing function from a source's own values to similarities.
+Curve = Callable[[Floats], Floats]
+
+
+class Similarity(ABC):
+    """How well each column (a possible exemplar) represents each row (a point).
+
+    A source is never held as a matrix. It supplies `values`, `scores`, `select` and `extend`;
+    everything else has a default built on those. `-inf` marks a forbidden pair.
+    """
+
+    shape: tuple[int, int]
+    #: Whether the full source equals its transpose, which halves the search for a quantile.
+    symmetric = True
+    #: Whether no point is more similar to another than to itself.
+    metric = False
+    #: Whether pairs are allowed as a rule, so that a sample of the points resembles the whole.
+    complete = True
+    #: How many of the most central members to try, to be fairly sure of a cluster's medoid.
+    centre_tries = 4
+    #: Set where ranking is cheaper on other values, such as squared distances for plain ones.
+    curve: Curve | None = None
+    _diagonal: Floats | None = None
+
+    @abstractmethod
+    def values(self, rows: Indices, columns: Indices) -> Floats:
+        """The exact value of each pair `(rows[j], columns[j])`, before the curve."""
+
+    @abstractmethod
+    def scores(self, rows: Indices, first: int = 0) -> Scores:
+        """The values of these rows from column `first` on, or quick estimates of them."""
+
+    @abstractmethod
+    def select(self, rows: Indices | None, columns: Indices | None) -> "Similarity":
+        """The source of these rows and columns, renumbered. None keeps them all."""
+
+    @abstractmethod
+    def extend(self, data: Any) -> "Similarity":
+        """The source with the same columns and new points as its rows."""
+
+    def twins(self) -> Indices:
+        """For each point, the first point identical to it."""
+        return np.arange(self.shape[0])
+
+    def sound_twins(self, first: Indices) -> Indices:
+        """Leave apart the copies that some other point suits better than their twin does."""
+        later = np.flatnonzero(first != np.arange(len(first)))
+        if len(later):
+            apart = later[self.pairs(later, later) < self.nearest(later, 1)[1][:, 0]]
+            first[apart] = apart
+        return first
+
+    def diagonal(self) -> Floats:
+        """The similarity of each point to a copy of itself.
+
+        Where that pair is forbidden or absent: zero, or the point's best similarity if higher.
+        """
+        if self._diagonal is None:
+            points = np.arange(self.shape[0])
+            self._diagonal = self.pairs(points, points)
+            if len(absent := np.flatnonzero(self._diagonal == -np.inf)):
+                self._diagonal[absent] = np.maximum(self.nearest(absent, 1)[1][:, 0], 0.0)
+        return self._diagonal
+
+    def centrality(self, labels: Indices, weight: Floats) -> Floats:
+        """An estimate of the weighted similarity that each point's cluster has to it."""
+        order, totals = np.argsort(labels, kind="stable"), np.bincount(labels, weight)
+        ends, draws = np.cumsum(weight[order]), 16
+        sizes = np.bincount(labels)
+        points, found = np.arange(len(labels)), np.zeros(len(labels))
+        for share in (np.arange(draws) + np.random.default_rng(0).random(draws)) / draws:
+            place = np.searchsorted(ends, np.cumsum(totals) - share * totals)
+            members = order[np.clip(place, np.cumsum(sizes) - sizes, np.cumsum(sizes) - 1)]
+            found += self.pairs(members[labels], points)
+        return np.multiply(found, totals[labels] / draws, out=found, where=found > -np.inf)
+
+    def block_rows(self) -> int:
+        """How many rows to score at a time."""
+        return max(1, min(512, (1 << 19) // max(1, self.shape[1])))
+
+    def scoring(self) -> AbstractContextManager[None]:
+        """Entered once, by one thread, around many parallel calls of `scores`."""
+        return nullcontext()
+
+    def searching(self) -> AbstractContextManager[None]:
+        """Likewise around calls of `search`."""
+        return self.scoring()
+
+    def listed(self) -> tuple[Indices, Indices] | None:
+        """Every pair that may be allowed, if they are few enough to list."""
+        height, width = self.shape
+        return np.divmod(np.arange(height * width), width) if height * width <= 1 << 15 else None
+
+    def finish(self, values: Floats) -> Floats:
+        """Turn the source's own values into similarities."""
+        return values if self.curve is None else self.curve(values)
+
+    def pairs(self, rows: Indices, columns: Indices) -> Floats:
+        """The similarity of each pair `(rows[j], columns[j])`."""
+        parts = slices(len(rows), 1 << 14)
+        found = threads.run(lambda part: self.values(rows[part], columns[part]), parts)
+        return self.finish(np.concatenate(found) if found else np.empty(0))
+
+    def dense(self) -> Floats:
+        """The whole matrix, for small sources."""
+        height, width = self.shape
+        matrix = np.empty(self.shape)
+        for part in slices(height, (1 << 20) // width):
+            rows, columns = np.divmod(np.arange(part.start * width, part.stop * width), width)
+            matrix[part] = self.pairs(rows, columns).reshape(-1, width)
+        return matrix
+
+    def nearest(self, rows: Indices, count: int) -> tuple[Columns, Floats]:
+        """The best `count` columns of each row in order, and their similarities, `-inf`-padded."""
+        columns = np.empty((len(rows), count), np.uint32)
+        values = np.empty((len(rows), count))
+
+        def fill(part: slice) -> None:
+            self.search(rows[part], columns[part], values[part])
+            if self.curve is not None:
+                values[part] = self.curve(values[part])
+
+        step = min(self.block_rows(), max(1, (1 << 17) // count))
+        if len(rows) * self.shape[1] > 1 << 18:
+            step = min(step, -(-len(rows) // threads.count()))
+        with self.searching():
+            threads.run(fill, slices(len(rows), step))
+        return columns, values
+
+    def assign(self) -> tuple[Indices, Floats]:
+        """The best column of every row, or -1 where all are forbidden, and its similarity."""
+        columns, values = self.nearest(np.arange(self.shape[0]), 1)
+        return np.where(values[:, 0] > -np.inf, columns[:, 0].astype(np.intp), -1), values[:, 0]
+
+    def search(self, rows: Indices, columns: Columns, values: Floats) -> None:
+        """Fill one block of `nearest`: filter on scores, then rank on exact values."""
+        count, width = columns.shape[1], self.shape[1]
+        scores = self.scores(rows)
+        scores = scores._replace(values=frozen(scores.values))
+        peaks = np.empty(64 * (count // 24 + 2), scores.values.dtype)
+        found, sorter = Shortlist.empty(len(rows), count, width), Sorter.empty(width)
+        first = 0
+        while first < len(rows):
+            done = shortlist(scores, first, count, peaks, found)
+            if done < 0:
+                raise self.not_finite(rows)
+            part = slice(first, first + done)
+            if scores.relative:
+                listed = slice(found.ends[done])
+                owners = np.repeat(rows[part], np.diff(found.ends[: done + 1]))
+                found.values[listed] = self.values(owners, found.columns[listed].astype(np.intp))
+            rank(found, sorter, columns[part], values[part])
+            first += done
+
+    def not_finite(self, rows: Indices) -> ValueError:
+        """The error for NaN or `+inf` somewhere in these rows."""
+        scores = self.scores(rows)
+        block = scores.values[scores.rows]
+        row, column = np.argwhere(~(block < np.inf))[0]
+        return not_finite(rows[row], column, block[row, column])
+
+
+def not_finite(row: int, column: int, value: float) -> ValueError:
+    return ValueError(
+        f"The similarity at row {row}, column {column} is "
+        f"{'NaN' if np.isnan(value) else 'infinity'}. "
+        "Similarities must be finite, or -inf for a pair that may not be linked."
+    )
+
+
+def exact_scores(block: Any, rows: Indices | None = None) -> Scores:
+    """Scores that are the values themselves."""
+    rows = np.arange(len(block)) if rows is None else rows
+    return Scores(block, rows, np.zeros(len(rows)), 0.0, 1.0)
+
+
+def pick(items: Any, index: Indices | None) -> Any:
+    """`items[index]`, or all of them for None."""
+    return items if index is None else items[index]

@@ -1,0 +1,92 @@
+"""A precomputed dense matrix, read in place or in blocks and never copied whole."""
+
+from typing import Any
+
+import numpy as np
+
+from affinitas.runtime import threads
+from affinitas.runtime.arrays import Array, Columns, Floats, Indices, frozen, slices
+from affinitas.similarity.base import Similarity, exact_scores
+from affinitas.similarity.selection import Scores
+from affinitas.similarity.twins import first_equal, identical_rows, row_keys
+
+
+class Matrix(Similarity):
+    """Some rows and columns of `matrix`; None stands for all of them."""
+
+    symmetric = False
+
+    def __init__(self, matrix: Array, rows: Indices | None = None, columns: Indices | None = None):
+        self._matrix, self._rows, self._columns = frozen(matrix), rows, columns
+        height, width = matrix.shape
+        self.shape = (
+            height if rows is None else len(rows),
+            width if columns is None else len(columns),
+        )
+        self._kind = np.result_type(matrix.dtype, np.float32).newbyteorder("=")
+        if self._kind != np.float32:
+            self._kind = np.dtype(np.float64)
+        # Searching the whole matrix finds NaN at no cost; a selection has to look first.
+        doubtful = rows is None and columns is None and matrix.dtype.kind == "f"
+        self._unsearched = np.full(self.shape[0], doubtful)
+
+    def values(self, rows: Indices, columns: Indices) -> Floats:
+        picked = self._matrix[_within(self._rows, rows), _within(self._columns, columns)]
+        return picked.astype(np.float64, copy=False)
+
+    def scores(self, rows: Indices, first: int = 0) -> Scores:
+        matrix, rows = self._matrix, _within(self._rows, rows)
+        if self._columns is not None:
+            block = matrix[rows[:, None], self._columns[first:]]
+        elif first == 0 and matrix.dtype == self._kind and matrix.flags.c_contiguous:
+            return exact_scores(matrix, rows)
+        else:
+            block = matrix[rows, first:]
+        return exact_scores(np.ascontiguousarray(block, self._kind))
+
+    def select(self, rows: Indices | None, columns: Indices | None) -> "Matrix":
+        if self._unsearched.any():
+            threads.run(self._check, slices(self.shape[0], self.block_rows()))
+            self._unsearched[:] = False
+        kept_rows = self._rows if rows is None else _within(self._rows, rows)
+        kept_columns = self._columns if columns is None else _within(self._columns, columns)
+        if rows is not None and not len(rows):
+            return Matrix(np.empty((0, self._matrix.shape[1])), None, kept_columns)
+        return Matrix(self._matrix, kept_rows, kept_columns)
+
+    def nearest(self, rows: Indices, count: int) -> tuple[Columns, Floats]:
+        found = super().nearest(rows, count)
+        self._unsearched[rows] = False
+        return found
+
+    def _check(self, part: slice) -> None:
+        if not self._matrix[part].max() < np.inf:
+            raise self.not_finite(np.arange(part.start, part.stop))
+
+    def extend(self, data: Any) -> "Matrix":
+        return Matrix(data).select(None, self._columns)
+
+    def twins(self) -> Indices:
+        matrix, size = self._matrix, self.shape[0]
+        first = identical_rows(matrix[:, :: max(1, size // 16)])
+        suspects = np.flatnonzero(np.bincount(first)[first] > 1)
+        if not len(suspects):
+            return first
+        parts = slices(len(suspects), self.block_rows())
+        keys = np.concatenate(threads.run(lambda part: row_keys(matrix[suspects[part]]), parts))
+
+        def rows_agree(a: Indices, b: Indices) -> Any:
+            return (matrix[suspects[a]] == matrix[suspects[b]]).all(axis=1)
+
+        first[suspects] = suspects[first_equal(keys, rows_agree, size)]
+        later = np.flatnonzero(first != np.arange(size))
+        # A copy stands in for its twin only if their columns agree.
+        agree = np.ones(len(later), bool)
+        for part in slices(size if len(later) else 0, self.block_rows()):
+            agree &= (matrix[part, later] == matrix[part, first[later]]).all(axis=0)
+        first[later[~agree]] = later[~agree]
+        return self.sound_twins(first)
+
+
+def _within(selection: Indices | None, index: Indices) -> Indices:
+    return index if selection is None else selection[index]

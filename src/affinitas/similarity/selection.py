@@ -1,0 +1,229 @@
+"""Kernels that pick each row's best columns and put them in order.
+
+The order is by falling value, then by rising column. It is total, so a longer list of a row's
+candidates always starts with the shorter one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from affinitas.runtime.arrays import Array, Columns, Floats, Indices
+from affinitas.runtime.jit import helper, inline, kernel
+from affinitas.runtime.simd import bits_at_least, count_bits, lowest_bit
+
+_INSERTION = 24
+
+
+class Scores(NamedTuple):
+    """Some rows of a source, each value within `absolute + relative * abs(value)` of the truth."""
+
+    values: Array
+    rows: Indices  # which rows of `values` are meant
+    absolute: Floats  # one for each of those rows
+    relative: float
+    unit: float  # what a score of 1 is worth as a value
+
+
+class Shortlist(NamedTuple):
+    """Unordered candidates of consecutive rows; row `r` has `ends[r]:ends[r + 1]`."""
+
+    ends: Indices
+    columns: Columns
+    values: Floats
+
+    @staticmethod
+    def empty(rows: int, count: int, width: int) -> "Shortlist":
+        """Room for `rows` rows of about `count` items, and for one whole row of `width`."""
+        size = width + 64 + rows * min(width, count + count // 4 + 8)
+        return Shortlist(np.zeros(rows + 1, np.intp), np.empty(size, np.uint32), np.empty(size))
+
+
+@helper
+def cutoff(values: Array, count: int, spare: int) -> float:
+    """A value that `count` of `values` reach, and at most `spare` more unless they tie."""
+    size = len(values)
+    low, high = -np.inf, np.inf
+    if size < count:
+        return low
+    period = 4
+    while period < size:
+        period *= 2
+    # Pivots come in a scrambled order that visits every position, so sorted input does no harm.
+    position, stride = 0, int(period * 0.618) | 1
+    whole = size - size % 64
+    for _ in range(period):
+        position = (position + stride) & (period - 1)
+        if position < size and low < values[position] < high:
+            pivot = values[position]
+            reached = 0
+            for first in range(0, whole, 64):
+                reached += count_bits(bits_at_least(values, first, pivot))
+            for value in values[whole:]:
+                reached += value >= pivot
+            if reached < count:
+                high = pivot
+            else:
+                low = pivot
+                if reached <= count + spare:
+                    break
+    return low
+
+
+@inline
+def keep_from(columns: Columns, values: Floats, level: float) -> int:
+    """Move the items that reach `level` to the front, in order, and count them."""
+    kept = 0
+    for j in range(len(values)):
+        value = values[j]
+        columns[np.uintp(kept)], values[np.uintp(kept)] = columns[j], value
+        kept += value >= level
+    return kept
+
+
+@kernel
+def shortlist(scores: Scores, first: int, count: int, peaks: Array, out: Shortlist) -> int:
+    """List, from row `first` on, every column that may be among its row's best `count`.
+
+    Returns how many rows fitted in `out`, or -1 on meeting NaN or infinity. A row is dealt into
+    `len(peaks)` groups; `count` groups' maxima reach the cutoff, so `count` values do.
+    """
+    width, groups = scores.values.shape[1], len(peaks)
+    whole = width - width % 64
+    filled = 0
+    for r in range(first, len(scores.rows)):
+        if filled + width >= len(out.columns):
+            return r - first
+        row = scores.values[scores.rows[r]]
+        peaks[:] = -np.inf
+        broken = False
+        for start in range(0, width, groups):
+            part = row[start : start + groups]
+            for j in range(len(part)):
+                value = part[j]
+                peaks[j] = value if value > peaks[j] else peaks[j]
+                broken |= not value < np.inf
+        if broken:
+            return -1
+
+        # Rounding the level into the row's own type can only admit more; -inf is never admitted.
+        level = _lowered(
+            cutoff(peaks[:width], count, count // 8), scores.absolute[r], scores.relative
+        )
+        peaks[0] = max(level, np.finfo(peaks.dtype).min)
+        rounded = peaks[0]
+        columns, values = out.columns[filled:], out.values[filled:]
+        found = 0
+        for start in range(0, whole, 64):
+            bits = bits_at_least(row, start, rounded)
+            while bits:
+                column = np.uintp(start + lowest_bit(bits))
+                columns[np.uintp(found)], values[np.uintp(found)] = column, row[column]
+                found += 1
+                bits &= bits - 1
+        for j in range(whole, width):
+            columns[found], values[found] = j, row[j]
+            found += row[j] >= rounded
+
+        if found > count + count // 8:
+            level = _lowered(
+                cutoff(values[:found], count, count // 16), scores.absolute[r], scores.relative
+            )
+            found = keep_from(columns, values[:found], level)
+        filled += found
+        out.ends[r - first + 1] = filled
+    return len(scores.rows) - first
+
+
+@inline
+def _lowered(level: float, absolute: float, relative: float) -> float:
+    """The lowest score of a pair whose true value may beat that of a pair scoring `level`."""
+    return level - 2.5 * (absolute + relative * abs(level)) if relative > 0 else level
+
+
+class Sorter(NamedTuple):
+    """Scratch space for `rank`."""
+
+    columns: Columns
+    values: Floats
+    bucket: Columns
+    edges: Columns
+    pending: Indices
+
+    @staticmethod
+    def empty(size: int) -> "Sorter":
+        columns, bucket, edges = np.empty((3, size + 2), np.uint32)
+        return Sorter(columns, np.empty(size), bucket, edges, np.empty(size // 8 + 4, np.intp))
+
+
+@helper
+def _distribute(columns: Columns, values: Floats, scratch: Sorter) -> None:
+    """Spread the items over as many buckets, by value, or by column if the values are equal."""
+    size = len(values)
+    low = high = values[0]
+    for j in range(size):
+        scratch.columns[j], scratch.values[j] = columns[j], values[j]
+        low, high = min(low, values[j]), max(high, values[j])
+    bucket, edges = scratch.bucket, scratch.edges
+    if low < high:
+        half = 0.5 if high - low == np.inf else 1.0
+        span = high * half - low * half
+        for j in range(size):
+            bucket[j] = np.int32((high * half - values[j] * half) / span * (size - 1))
+    else:
+        least = most = columns[0]
+        for j in range(size):
+            least, most = min(least, columns[j]), max(most, columns[j])
+        for j in range(size):
+            bucket[j] = np.int32((columns[j] - least) / (most - least) * (size - 1))
+    edges[:size] = 0
+    for j in range(size):
+        edges[bucket[j]] += 1
+    before = 0
+    for j in range(size):
+        before, edges[j] = before + edges[j], before
+    for j in range(size):
+        place = edges[bucket[j]]
+        edges[bucket[j]] = place + 1
+        columns[place], values[place] = scratch.columns[j], scratch.values[j]
+
+
+@kernel
+def rank(found: Shortlist, scratch: Sorter, best_columns: Columns, best_values: Floats) -> None:
+    """Write each row's best items in order, padded with -inf. A bucket sort, linear in practice."""
+    count, pending = best_columns.shape[1], scratch.pending
+    for r in range(len(best_columns)):
+        columns = found.columns[found.ends[r] : found.ends[r + 1]]
+        values = found.values[found.ends[r] : found.ends[r + 1]]
+        needed = len(values)
+        pending[0], pending[1] = 0, needed
+        top = 2 if needed > _INSERTION else 0
+        while top:
+            top -= 2
+            start, stop = pending[top], pending[top + 1]
+            _distribute(columns[start:stop], values[start:stop], scratch)
+            left = start
+            for j in range(stop - start):
+                right = start + scratch.edges[j]
+                if right - left > _INSERTION:
+                    pending[top], pending[top + 1] = left, right
+                    top += 2
+                left = right
+                if left >= count:
+                    needed = min(needed, left)
+                    break
+        for j in range(1, needed):
+            column, value = columns[j], values[j]
+            place = np.uintp(j)
+            while place:
+                ahead = place - np.uintp(1)
+                if values[ahead] > value or (values[ahead] == value and columns[ahead] < column):
+                    break
+                columns[place], values[place] = columns[ahead], values[ahead]
+                place = ahead
+            columns[place], values[place] = column, value
+        kept = min(needed, count)
+        for j in range(kept):
+            best_columns[r, j], best_values[r, j] = columns[j], values[j]
+        best_columns[r, kept:] = 0
+        best_values[r, kept:] = -np.inf

@@ -1,0 +1,193 @@
+"""Dense vectors under squared Euclidean distance, or any similarity that falls as it grows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from affinitas.runtime import threads
+from affinitas.runtime.arrays import Array, Columns, Flags, Floats, Indices, frozen, slices
+from affinitas.runtime.jit import kernel
+from affinitas.runtime.simd import LANES, load, maximum, spread, summed
+from affinitas.similarity.base import Curve, Similarity, pick
+from affinitas.similarity.selection import Scores
+from affinitas.similarity.tree import MAX_DIMENSIONS, Tree
+from affinitas.similarity.twins import identical_rows
+
+
+def as_points(data: Array) -> Array:
+    """Contiguous float32 where that loses nothing, or else float64."""
+    small = np.result_type(data.dtype, np.float32).itemsize == 4
+    return frozen(np.ascontiguousarray(data, np.float32 if small else np.float64))
+
+
+class Screen(NamedTuple):
+    """Centred and scaled float32 copies of the columns, whose products estimate the values."""
+
+    targets: Array  # each row is (y, -1/2, -|y|^2/2)
+    centre: Floats
+    scale: float
+
+
+class Vectors(Similarity):
+    """`embed` maps the user's data to points, and `curve` maps their distances to similarities.
+
+    Exact values come from coordinate differences in float64, so a far origin costs no precision.
+    """
+
+    metric = squared = True
+
+    def __init__(
+        self,
+        queries: Array,
+        targets: Array,
+        embed: Callable[[Any], Array] = as_points,
+        curve: Curve | None = None,
+    ):
+        self.queries, self.targets = frozen(queries), frozen(targets)
+        self.embed, self.curve = embed, curve
+        self.shape = (len(queries), len(targets))
+        self.centre_tries = 1 if self.squared and curve is None else 3
+        self._by_tree = targets.shape[1] <= MAX_DIMENSIONS
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.queries, self.targets, self.embed, self.curve)
+
+    def select(self, rows: Indices | None, columns: Indices | None) -> Self:
+        queries, targets = pick(self.queries, rows), pick(self.targets, columns)
+        return type(self)(queries, targets, self.embed, self.curve)
+
+    def extend(self, data: Any) -> Self:
+        return type(self)(self.embed(data), self.targets, self.embed, self.curve)
+
+    def twins(self) -> Indices:
+        return identical_rows(self.queries)
+
+    def diagonal(self) -> Floats:
+        return self.finish(np.zeros(self.shape[0]))
+
+    def values(self, rows: Indices, columns: Indices) -> Floats:
+        found = np.empty(len(rows))
+        rows, columns = frozen(np.ascontiguousarray(rows)), frozen(np.ascontiguousarray(columns))
+        _distances(self.queries, self.targets, rows, columns, self.squared, found)
+        return found
+
+    def centrality(self, labels: Indices, weight: Floats) -> Floats:
+        """Closeness to the cluster's mean, or under other curves to Weiszfeld's median."""
+        points, totals = np.arange(len(labels)), np.bincount(labels, weight)
+        pull = weight
+        for _ in range(1 if self.centre_tries == 1 else 4):
+            centres = np.zeros((len(totals), self.queries.shape[1]))
+            _weighted_sums(self.queries, frozen(labels), pull, centres)
+            centres /= np.maximum(np.bincount(labels, pull), 1e-300)[:, None]
+            to_centres = type(self)(self.queries, centres.astype(self.queries.dtype))
+            values = to_centres.pairs(points, labels)
+            if self.centre_tries > 1:
+                distance = np.sqrt(-values) if self.squared else -values
+                pull = weight / (distance + 0.01 * distance.mean() + 1e-150)
+        return self.finish(values) * totals[labels]
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree.build(self.targets, self.squared)
+
+    @cached_property
+    def screen(self) -> Screen:
+        targets = self.targets
+        sample = targets[:: max(1, len(targets) // 32)]
+        centre = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+        # Coordinates reach 2^40 at most, so their squares stay far inside float32 both ways.
+        extent = float(targets.max()) - float(targets.min())
+        scale = 2.0 ** min(500, 40 - int(np.frexp(extent)[1]))
+        lifted = np.empty((len(targets), len(centre) + 2), np.float32)
+        parts = slices(len(targets), (1 << 20) // len(centre))
+        threads.run(lambda part: _lift(targets[part], centre, scale, lifted[part]), parts)
+        lifted[:, -2:] = -0.5 * lifted[:, :-3:-1]
+        return Screen(lifted, centre, scale)
+
+    def lift(self, rows: Indices) -> tuple[Array, Flags]:
+        """These rows as the screen sees them, and which of them are too far out for float32."""
+        targets, centre, scale = self.screen
+        lifted = np.empty((len(rows), targets.shape[1]), np.float32)
+        _lift(frozen(self.queries[rows]), centre, scale, lifted)
+        too_far = ~(lifted[:, -2] < 1e36)
+        lifted[too_far] = 0
+        return lifted, too_far
+
+    def scores(self, rows: Indices, first: int = 0) -> Scores:
+        """One float32 product. Its error is at most `error * (|x|^2 + |y|^2)`, and
+        `|y|^2 <= 2|x|^2 + 2|x - y|^2` turns that into a bound that outliers do not inflate."""
+        (targets, _, scale), (lifted, too_far) = self.screen, self.lift(rows)
+        error = (targets.shape[1] + 4) * 2.0**-24
+        absolute = np.where(too_far, np.inf, 3 * error * lifted[:, -2].astype(np.float64) + 1e-30)
+        block = lifted @ targets[first:].T
+        return Scores(block, np.arange(len(rows)), absolute, 4 * error, 2 / scale / scale)
+
+    @contextmanager
+    def scoring(self) -> Iterator[None]:
+        _ = self.screen
+        with threads.serial_blas:
+            yield
+
+    def searching(self) -> AbstractContextManager[None]:
+        if not self._by_tree:
+            return self.scoring()
+        _ = self.tree
+        return nullcontext()
+
+    def block_rows(self) -> int:
+        return max(32, min(512, (1 << 24) // max(1, self.shape[1])))
+
+    def search(self, rows: Indices, columns: Columns, values: Floats) -> None:
+        if self._by_tree:
+            self.tree.search(self.queries[rows], columns, values)
+        else:
+            super().search(rows, columns, values)
+
+
+@kernel
+def _weighted_sums(points: Array, labels: Indices, weight: Floats, sums: Floats) -> None:
+    for i in range(len(points)):
+        point, out, factor = points[i], sums[labels[i]], weight[i]
+        for j in range(len(point)):
+            out[j] += point[j] * factor
+
+
+@kernel
+def _lift(points: Array, centre: Floats, scale: float, lifted: Array) -> None:
+    """Write each point as (x, |x|^2, 1), centred and scaled."""
+    width = len(centre)
+    whole = width - width % LANES
+    for i in range(len(points)):
+        point, out = points[i], lifted[i]
+        for j in range(width):
+            out[j] = (point[j] - centre[j]) * scale
+        lanes = spread(0.0)
+        for j in range(0, whole, LANES):
+            lanes = lanes + load(out, j) * load(out, j)
+        norm = summed(lanes)
+        for value in out[whole:width]:
+            norm += np.float64(value) * np.float64(value)
+        out[width], out[width + 1] = norm, 1.0
+
+
+@kernel
+def _distances(
+    queries: Array, targets: Array, rows: Indices, columns: Indices, squared: bool, out: Floats
+) -> None:
+    """Minus the distance of each pair. Below eight axes it adds in the tree's order."""
+    width = queries.shape[1]
+    whole = width - width % LANES
+    for pair in range(len(out)):
+        x, y = queries[rows[pair]], targets[columns[pair]]
+        lanes = spread(0.0)
+        for j in range(0, whole, LANES):
+            gaps = load(x, j) - load(y, j)
+            lanes = lanes - (gaps * gaps if squared else maximum(gaps, 0.0 - gaps))
+        total = summed(lanes)
+        for j in range(whole, width):
+            gap = np.float64(x[np.uintp(j)]) - np.float64(y[np.uintp(j)])
+            total -= gap * gap if squared else abs(gap)
+        out[pair] = total
