@@ -1,0 +1,139 @@
+"""An upper bound on the net similarity, by Lagrangian relaxation.
+
+Give each point any price `u`. A column's surplus is what the rows would gain over their prices
+by choosing it, less its cost. No solution can beat the sum of the prices plus the positive
+surpluses (with a fixed count, the largest `n_clusters` of them). Subgradient steps lower that
+sum. They read only the pairs above a point's price, which are a prefix of its row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from affinitas.runtime.arrays import Floats, Indices, slices
+from affinitas.runtime.jit import kernel
+from affinitas.runtime.simd import (
+    LANES,
+    gather,
+    load,
+    maximum,
+    scatter_add,
+    spread,
+    summed,
+    where_at_least,
+)
+from affinitas.similarity.selection import cutoff
+from affinitas.solve.polish import LocalSearch
+from affinitas.solve.rows import Pool
+
+_MOMENTUM = 0.75
+#: Pairs visited in one call of the kernel, so that Ctrl-C is answered promptly.
+_CALL_PAIRS = 300_000_000
+
+
+class Dual(NamedTuple):
+    price: Floats
+    lowest: Floats  # prices stay at or above this, so that no unstored pair counts
+    stride: Floats  # how far a point's price moves in a step of length one
+    momentum: Floats
+    cost: Floats
+    candidates: Indices  # the columns that may open
+    surplus: Floats
+    packed: Floats  # scratch: the candidates' surpluses
+    is_open: Floats  # 0 or 1
+    frequency: Floats  # a moving average of `is_open`
+
+
+@kernel
+def descend(pool: Pool, dual: Dual, count: int, steps: Floats) -> tuple[float, float]:
+    """Move the prices by each step length. Returns how far below the ceiling the last prices
+    prove every solution to be, and the surplus that a column needs to be chosen."""
+    price, surplus, is_open = dual.price, dual.surplus, dual.is_open
+    proven = level = 0.0
+    for turn in range(len(steps) + 1):
+        for k in dual.candidates:
+            surplus[k] = -dual.cost[k]
+        proven = 0.0
+        for i in range(len(price)):
+            start, own = pool.start[i], price[i]
+            stop, top = start + pool.size[i], pool.similarity[np.uintp(start)]
+            if turn:
+                chosen = spread(0.0)
+                for j in range(start, stop, LANES):
+                    if pool.similarity[np.uintp(j)] <= own:
+                        break
+                    opened = gather(is_open, pool.column, j)
+                    chosen = chosen + where_at_least(own, load(pool.similarity, j), 0.0, opened)
+                excess = min(summed(chosen), 3.0) - 1
+                dual.momentum[i] = dual.momentum[i] * _MOMENTUM + excess * (1 - _MOMENTUM)
+                own += steps[turn - 1] * dual.stride[i] * dual.momentum[i]
+                price[i] = own = min(max(own, dual.lowest[i]), top)
+            proven += top - own
+            for j in range(start, stop, LANES):
+                if pool.similarity[np.uintp(j)] <= own:
+                    break
+                scatter_add(surplus, pool.column, j, maximum(load(pool.similarity, j) - own, 0.0))
+        if count:
+            for place, k in enumerate(dual.candidates):
+                dual.packed[place] = surplus[k]
+            level = cutoff(dual.packed[: len(dual.candidates)], count, 0)
+            proven -= count * level
+        for k in dual.candidates:
+            proven -= max(surplus[k] - level, 0.0)
+            is_open[k] = surplus[k] >= level
+            dual.frequency[k] += (is_open[k] - dual.frequency[k]) * 0.03
+    return proven, level
+
+
+class Bound:
+    """Prices that start from a local optimum. `proven` is a regret that no solution gets below."""
+
+    def __init__(self, search: LocalSearch):
+        problem, pool, served = search.problem, search.pool, search.served
+        self._count, self.proven, self.level = problem.n_clusters or 0, 0.0, 0.0
+        size, top = problem.size, pool.similarity[pool.start]
+        cost = top - problem.preference
+        # Members share their exemplar's cost by how much they would miss it.
+        owner = np.where(search.unserved(), np.arange(size), search.owners())
+        missed = served.best - np.maximum(served.backup, np.minimum(pool.limit, served.best))
+        need = np.bincount(owner, missed, size)
+        if self._count:
+            self.level = search.marginal_value()
+        share = np.minimum((cost + self.level)[owner] / np.maximum(need[owner], 1e-300), 0.99)
+        price = served.best - share * missed
+        unit = np.bincount(owner, top - price, size) / np.maximum(
+            np.bincount(owner, problem.weight, size), 1e-300
+        )
+        momentum, surplus, packed, is_open = np.zeros((4, size))
+        self._floor = served.floor if self._count else problem.preference
+        self.dual = Dual(
+            price=price,
+            lowest=np.empty(size),
+            stride=problem.weight * unit[owner],
+            momentum=momentum,
+            cost=cost,
+            candidates=np.flatnonzero(cost < np.inf),
+            surplus=surplus,
+            packed=packed,
+            is_open=is_open,
+            frequency=search.is_exemplar * 0.1,
+        )
+
+    def advance(self, pool: Pool, steps: Floats) -> None:
+        """Take one step of each length."""
+        np.maximum(self._floor, pool.limit, out=self.dual.lowest)
+        np.maximum(self.dual.price, self.dual.lowest, out=self.dual.price)
+        for part in slices(len(steps), _CALL_PAIRS // int(pool.size.sum())):
+            proven, self.level = descend(pool, self.dual, self._count, steps[part])
+            self.proven = max(self.proven, proven)
+
+    def held_back(self) -> Indices:
+        """The rows whose price would fall further if they were deeper."""
+        return np.flatnonzero(
+            (self.dual.price <= self.dual.lowest) & (self.dual.lowest > self._floor)
+        )
+
+    def offers(self) -> Indices:
+        frequency = self.dual.frequency
+        often = np.flatnonzero(frequency > 1e-3)
+        return often[np.argsort(-frequency[often], kind="stable")]

@@ -1,0 +1,133 @@
+"""Large clusters: solve a small weighted copy of the problem, then refine on all the points."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group
+from affinitas.solve.decode import Assignment, assign
+from affinitas.solve.problem import Problem, Progress
+
+
+def condense(problem: Problem, count: int, seed: int) -> tuple[Problem, Indices]:
+    """A problem on about `count` points, each carrying the weight of those nearest to it.
+
+    The first are drawn by weight, and the rest by how badly they are represented so far, so that
+    outliers and small distant groups are there too.
+    """
+    rng, source, size = np.random.default_rng(seed), problem.source, problem.size
+    own, taken = source.diagonal(), np.zeros(size, bool)
+    cell, similarity = np.full(size, -1), np.full(size, -np.inf)
+
+    def add(points: Indices) -> None:
+        points = np.unique(points[~taken[points]])
+        if len(points):
+            taken[points] = True
+            best, value = source.select(None, points).assign()
+            closer = np.flatnonzero(value > similarity)
+            cell[closer], similarity[closer] = points[best[closer]], value[closer]
+
+    add(_draw(rng, problem.weight, count // 2))
+    for _ in range(2):
+        loss = np.where(cell < 0, 0.0, np.maximum(own - similarity, 0.0))
+        add(_draw(rng, np.where(taken, 0.0, problem.weight * loss), count // 4))
+    needed = [np.flatnonzero(cell < 0)]
+    if (bonus := problem.preference - problem.weight * own).min() < bonus.max():
+        # Preferences differ: take the most favoured points, and a site near each barred one.
+        allowed = np.flatnonzero(problem.allowed)
+        favoured = allowed[bonus[allowed] > np.median(bonus[allowed])]
+        needed.append(favoured[np.argsort(-bonus[favoured], kind="stable")[: count // 8]])
+        if len(barred := np.flatnonzero(taken & ~problem.allowed)):
+            needed.append(allowed[source.select(barred, allowed).assign()[0]])
+    if (lacking := (problem.n_clusters or 0) - np.count_nonzero(taken & problem.allowed)) > 0:
+        needed.append(rng.choice(np.flatnonzero(problem.allowed & ~taken), lacking, replace=False))
+    add(np.concatenate(needed))
+
+    points = np.flatnonzero(taken)
+    cell[points], similarity[points] = points, 0.0
+    # As an exemplar, a point earns what its cell really has: in many dimensions that is far from 0.
+    earned = np.bincount(cell, problem.weight * similarity, size)[points]
+    coarse = replace(
+        problem,
+        source=source.select(points, points),
+        preference=problem.preference[points] + earned,
+        weight=np.bincount(cell, problem.weight, size)[points],
+    )
+    return coarse, points
+
+
+def _draw(rng: np.random.Generator, odds: Floats, count: int) -> Indices:
+    """Up to `count` points without replacement, in proportion to their odds."""
+    possible = np.flatnonzero(odds)
+    if len(possible) <= count:
+        return possible
+    keys = np.log(rng.exponential(size=len(possible))) - np.log(odds[possible])
+    return possible[np.argpartition(keys, count)[:count]]
+
+
+def recentre(problem: Problem, is_exemplar: Flags, rounds: int, progress: Progress) -> Assignment:
+    """Move exemplars to the middle of their clusters and assign again, while that still pays."""
+    found, points = assign(problem, is_exemplar), np.arange(problem.size)
+    for turn in range(rounds):
+        progress("Refining", turn, rounds)
+        exemplars, labels = _labelled(found)
+        better, sums = exemplars.copy(), np.bincount(labels, found.value)[: len(exemplars)]
+        gained, score = 0.0, _centrality(problem, found)
+        for _ in range(problem.source.centre_tries):
+            tried = best_per_group(labels, score)
+            score[tried] = -np.inf
+            values = problem.source.pairs(points, tried[labels])
+            np.multiply(values, problem.weight, out=values, where=values > -np.inf)
+            values[tried] = problem.preference[tried]
+            tried_sums = np.bincount(labels, values)[: len(exemplars)]
+            wins = np.flatnonzero(tried_sums > sums + 1e-12 * np.abs(sums))
+            gained += float((tried_sums[wins] - sums[wins]).sum())
+            better[wins], sums[wins] = tried[wins], tried_sums[wins]
+        is_exemplar = problem.flags(better)
+        # Those better off alone are taken a few at a time, since one may serve the others.
+        alone = (
+            np.flatnonzero(found.value < problem.preference)
+            if not problem.n_clusters
+            else points[:0]
+        )
+        is_exemplar[alone[best_per_group(labels[alone], -found.value[alone])]] = True
+        if not (gained or len(alone)):
+            break
+        found = assign(problem, is_exemplar)
+        regret = (problem.weight * problem.source.diagonal() - found.value).sum()
+        if gained < 1e-4 * regret and not len(alone):
+            break
+    return found
+
+
+def _labelled(found: Assignment) -> tuple[Indices, Indices]:
+    """The exemplars, and each point's position among them; one past the end for no exemplar."""
+    exemplars = found.exemplars
+    position = np.full(len(found.owner) + 1, len(exemplars))
+    position[exemplars] = np.arange(len(exemplars))
+    return exemplars, position[found.owner]
+
+
+def _centrality(problem: Problem, found: Assignment) -> Floats:
+    """An estimate of what each point's cluster would have with it as the exemplar."""
+    source = problem.source
+    bonus = problem.preference - problem.weight * source.diagonal()
+    return source.centrality(_labelled(found)[1], problem.weight) + bonus
+
+
+def promising(problem: Problem, found: Assignment, each: int, seed: int) -> Flags:
+    """About `each` candidates a cluster: central members, the exemplar's neighbours, and others."""
+    exemplars, labels = _labelled(found)
+    rng, kept = np.random.default_rng(seed), problem.flags(exemplars)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        closeness = found.value / problem.weight
+        need = np.log(problem.weight * np.abs(problem.source.diagonal() - closeness))
+    scores = _centrality(problem, found), closeness, need + rng.gumbel(size=problem.size)
+    for score, share in zip(scores, (0.5, 0.3, 0.4), strict=True):
+        order = np.lexsort((-np.where(problem.allowed, score, -np.inf), labels))
+        place = np.arange(problem.size) - np.searchsorted(labels[order], labels[order])
+        kept[order[place < share * each]] = True
+    if len(stranded := np.flatnonzero(found.owner < 0)):
+        allowed = np.flatnonzero(problem.allowed)
+        kept[stranded] = kept[allowed[problem.source.select(stranded, allowed).assign()[0]]] = True
+    return kept & problem.allowed

@@ -1,0 +1,101 @@
+"""What the solver is asked, how it should work, and what it answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from affinitas.runtime.arrays import Array, Flags, Floats, Indices
+from affinitas.similarity.base import Similarity
+
+#: Hears of a stage's name, and how much of it is done out of how much.
+Progress = Callable[[str, float, float], None]
+Method = Literal["auto", "exact", "approximate"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Maximise the exemplars' `preference` plus every other point's weighted similarity."""
+
+    source: Similarity
+    preference: Floats  # all that an exemplar contributes, its weight included; -inf bars it
+    weight: Floats
+    n_neighbors: int | None = None
+    n_clusters: int | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.weight)
+
+    @property
+    def allowed(self) -> Flags:
+        return self.preference > -np.inf
+
+    def flags(self, points: Indices) -> Flags:
+        flags = np.zeros(self.size, bool)
+        flags[points] = True
+        return flags
+
+
+def silent(stage: str, done: float, total: float) -> None:
+    """Progress that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves a number to the solver."""
+
+    damping: float | None = None
+    max_iter: int | None = None
+    convergence_iter: int | None = None
+    polish: bool = True
+    certify: bool = False
+    method: Method = "auto"
+    seed: int = 0
+    progress: Progress = silent
+
+    @property
+    def textbook(self) -> bool:
+        """Whether the user asked for Frey and Dueck's algorithm and nothing else."""
+        numbers = (self.damping, self.max_iter, self.convergence_iter)
+        return not self.polish and self.method == "exact" and None not in numbers
+
+
+@dataclass(frozen=True)
+class Run:
+    """How message passing went."""
+
+    history: Array
+    converged: bool
+    exact: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    exemplars: Indices  # ascending
+    labels: Indices
+    net_similarity: float
+    run: Run
+    price: float = 0.0  # with a fixed count: about what one more exemplar would gain
+    upper_bound: float | None = None
+    optimality_gap: float | None = None
+
+
+class NoExemplarError(ValueError):
+    """Some point cannot be given an exemplar."""
+
+    def __init__(self, point: int, n_clusters: int | None = None):
+        super().__init__(point, n_clusters)
+        self.point, self.n_clusters = point, n_clusters
+
+    def __str__(self) -> str:
+        if self.n_clusters:
+            return (
+                f"Found no {self.n_clusters} exemplars that reach every point: point {self.point} "
+                "may link to none of them. Raise n_clusters, or allow more pairs."
+            )
+        return (
+            f"Point {self.point} is barred from being an exemplar (its preference is -inf) and may "
+            "not link to any point that can be one."
+        )

@@ -1,0 +1,169 @@
+"""Each point's best candidates, in order, fetched from the source only as deep as needed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from affinitas.runtime import memory, threads
+from affinitas.runtime.arrays import Columns, Flags, Floats, Indices, aligned, slices
+from affinitas.runtime.jit import kernel
+from affinitas.runtime.simd import LANES
+from affinitas.solve.problem import Problem, Progress, silent
+
+_REMEDY = (
+    "Rows grow deep when clusters are large or the messages oscillate. Use method='approximate', "
+    "set n_neighbors, or raise the preference or the damping."
+)
+
+
+class Pool(NamedTuple):
+    """Row `i` is `start[i] : start[i] + size[i]` of the pair arrays.
+
+    Its first slot is the point's own, and `-inf` pads it to whole vectors. Similarities are
+    already multiplied by the row's weight.
+    """
+
+    start: Indices
+    size: Indices
+    limit: Floats  # no candidate beyond the row is better than this; -inf if there is none
+    column: Columns
+    similarity: Floats
+    deficit: Floats  # see `sweep`; empty unless messages are passed
+
+
+class Rows:
+    """A pool that grows. Barred points are in nobody's row."""
+
+    def __init__(self, problem: Problem, *, messages: bool = False):
+        self.problem, self._messages = problem, messages
+        self._allowed = np.flatnonzero(problem.allowed).astype(np.uint32)
+        everyone = len(self._allowed) == problem.size
+        self._source = problem.source if everyone else problem.source.select(None, self._allowed)
+        self._most = min(len(self._allowed), problem.n_neighbors or problem.size)
+        start, size = np.zeros((2, problem.size), np.intp)
+        self.pool = Pool(start, size, np.full(problem.size, np.inf), *self._arrays(0))
+        self._end = 0
+
+    @property
+    def stored(self) -> int:
+        return int(self.pool.size.sum())
+
+    def _arrays(self, capacity: int) -> tuple[Columns, Floats, Floats]:
+        state = capacity if self._messages else 0
+        what = f"Keeping {capacity:,} candidate pairs"
+        memory.require(12 * capacity + 8 * state, what, _REMEDY)
+        return aligned(capacity, np.uint32), aligned(capacity), aligned(state)
+
+    def drop_messages(self) -> None:
+        self._messages = False
+        self.pool = self.pool._replace(deficit=np.empty(0))
+
+    def scale_deficits(self, factor: float) -> None:
+        with np.errstate(all="ignore"):  # the holes between rows hold anything
+            self.pool.deficit[: self._end] *= factor
+
+    def fill(self, depth: int, progress: Progress = silent) -> None:
+        """Give every row at least `depth` slots."""
+        short = np.flatnonzero((self.pool.size < depth) & (self.pool.limit > -np.inf))
+        self._resize(short, np.full(len(short), depth), progress)
+
+    def deepen(self, rows: Indices, factor: Floats | float = 2.0) -> None:
+        """Multiply the depth of these rows."""
+        self._resize(rows, (self.pool.size[rows] * factor).astype(np.intp))
+
+    def _resize(self, rows: Indices, sizes: Indices, progress: Progress = silent) -> None:
+        sizes = np.where(sizes > self._most * 0.8, self._most + 1, sizes)
+        sizes += -sizes % LANES
+        self._reserve(int(sizes.sum()))
+        # Rows of like depth share one search, since each search reads the whole source.
+        classes = np.log2(sizes).astype(int)
+        for kind in np.unique(classes):
+            alike, depths = rows[classes == kind], sizes[classes == kind]
+            for part in slices(len(alike), min(1 << 13, (1 << 21) // int(depths.max()))):
+                progress("Finding candidates", part.start, len(alike))
+                self._fetch(alike[part], depths[part])
+
+    def _fetch(self, rows: Indices, sizes: Indices) -> None:
+        count = min(int(sizes.max()), self._most + 1, len(self._allowed))
+        columns, values = self._source.nearest(rows, count)
+        starts = self._end + np.cumsum(sizes) - sizes
+        self._end += int(sizes.sum())
+
+        def install(part: slice) -> None:
+            batch = _Batch(rows[part], starts[part], sizes[part], columns[part], values[part])
+            _install(self.pool, batch, self._allowed, self.problem.weight, self._most)
+
+        threads.run(install, slices(len(rows), (1 << 18) // count))
+
+    def _reserve(self, extra: int) -> None:
+        """Make room at the end, leaving behind the holes of rows that have moved."""
+        if self._end + extra > len(self.pool.column):
+            old, self._end = self.pool, self.stored
+            arrays = self._arrays((self._end + extra) * 3 // 2)
+            self.pool = Pool(np.cumsum(old.size) - old.size, old.size, old.limit, *arrays)
+            if self._end:
+                _compact(old, self.pool)
+
+    def first_open(self, is_exemplar: Flags) -> tuple[Indices, Floats]:
+        """Each point's best stored exemplar, itself first, or -1; and the weighted similarity."""
+        best, value = np.empty(len(is_exemplar), np.intp), np.empty(len(is_exemplar))
+        _first_open(self.pool, is_exemplar, self.problem.preference, best, value)
+        return best, value
+
+
+class _Batch(NamedTuple):
+    rows: Indices
+    starts: Indices
+    sizes: Indices
+    columns: Columns
+    values: Floats
+
+
+@kernel
+def _install(pool: Pool, batch: _Batch, allowed: Columns, weight: Floats, most: int) -> None:
+    """Write freshly searched rows at their new places, and bring their messages along."""
+    for r, i in enumerate(batch.rows):
+        start, size = batch.starts[r], batch.sizes[r]
+        columns, values = batch.columns[r], batch.values[r]
+        column, similarity = pool.column[start:], pool.similarity[start:]
+        column[0] = i
+        similarity[0] = pool.similarity[pool.start[i]] if pool.size[i] else -np.inf
+        filled, room, limit = 1, min(size - 1, most), -np.inf
+        for j in range(len(columns)):
+            if values[j] == -np.inf:
+                limit = -np.inf
+                break
+            limit = values[j] * weight[i]
+            if filled > room:
+                break
+            column[np.uintp(filled)], similarity[np.uintp(filled)] = allowed[columns[j]], limit
+            filled += allowed[columns[j]] != i
+        pool.limit[i] = -np.inf if size > most else limit
+        column[filled:size] = i
+        similarity[filled:size] = -np.inf
+        if len(pool.deficit):
+            for j, deficit in enumerate(pool.deficit[pool.start[i] : pool.start[i] + pool.size[i]]):
+                pool.deficit[start + j] = deficit
+            pool.deficit[start + pool.size[i] : start + size] = 0.0
+        pool.start[i], pool.size[i] = start, filled + -filled % LANES
+
+
+@kernel
+def _compact(old: Pool, new: Pool) -> None:
+    for i in range(len(old.size)):
+        source, target = np.uintp(old.start[i]), np.uintp(new.start[i])
+        for j in range(np.uintp(old.size[i])):
+            new.column[target + j] = old.column[source + j]
+            new.similarity[target + j] = old.similarity[source + j]
+            if len(new.deficit):
+                new.deficit[target + j] = old.deficit[source + j]
+
+
+@kernel
+def _first_open(pool: Pool, is_exemplar: Flags, own: Floats, best: Indices, value: Floats) -> None:
+    for i in range(len(best)):
+        best[i], value[i] = -1, -np.inf
+        for j, k in enumerate(pool.column[pool.start[i] : pool.start[i] + pool.size[i]]):
+            if is_exemplar[k]:
+                best[i], value[i] = k, pool.similarity[pool.start[i] + j] if j else own[i]
+                break

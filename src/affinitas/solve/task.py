@@ -1,0 +1,132 @@
+"""From the user's points, weights and preferences to a problem, and from its outcome back."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from affinitas.runtime.arrays import Floats, Indices, best_per_group
+from affinitas.similarity.base import Similarity
+from affinitas.similarity.quantile import quantile
+from affinitas.solve import routes
+from affinitas.solve.improve import PROVEN
+from affinitas.solve.problem import NoExemplarError, Problem, Result, Settings
+
+
+class Task:
+    """Points to cluster. Identical ones are merged into one that carries their weight."""
+
+    def __init__(
+        self,
+        source: Similarity,
+        weight: Floats,
+        n_neighbors: int | None = None,
+        *,
+        merge: bool = True,
+    ):
+        self.weight, self.n_neighbors = weight, n_neighbors
+        points = np.arange(len(weight))
+        first = source.twins() if merge else points
+        #: The first point of each group of identical ones, and each point's group.
+        self.heads = np.flatnonzero(first == points)
+        self.merged = len(self.heads) < len(points)
+        self.group = (np.cumsum(first == points) - 1)[first] if self.merged else points
+        self.source = source.select(self.heads, self.heads) if self.merged else source
+        self.group_weight: Floats = np.bincount(self.group, weight) if self.merged else weight
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        return self.source.diagonal()
+
+    @cached_property
+    def neutral(self) -> float:
+        """The preference at which being an exemplar costs nothing: a point's own similarity."""
+        return float(np.sort(self.diagonal)[len(self.diagonal) // 2])
+
+    def quantile(self, level: float, seed: int) -> float:
+        """The weighted quantile of the similarities, times the mean weight."""
+        mean = float(self.weight.mean())
+        found = quantile(self.source, level, self.group_weight / mean, seed)
+        # With no pair allowed every point stands alone, whatever the preference.
+        return 0.0 if np.isnan(found) else found * mean
+
+    def problem(self, preference: Floats, n_clusters: int | None = None) -> Problem:
+        """An exemplar of weight `w` is one copy at its preference, and `w - 1` at their best."""
+        own = preference
+        if self.merged or (self.weight != 1).any():
+            surplus = preference - self.diagonal[self.group]
+            own = surplus[self.leaders(preference)]
+            if not n_clusters:
+                apart = np.bincount(self.group, np.maximum(surplus, 0) * self.weight)
+                own = np.where(own > 0, apart, own)
+            own = own + self.group_weight * self.diagonal
+        return Problem(self.source, own, self.group_weight, self.n_neighbors, n_clusters)
+
+    def leaders(self, preference: Floats) -> Indices:
+        """The most preferred point of each group."""
+        return best_per_group(self.group, preference) if self.merged else self.heads
+
+    def solve(self, preference: Floats, n_clusters: int | None, settings: Settings) -> Result:
+        problem = self.problem(preference, n_clusters)
+        possible = np.count_nonzero(problem.allowed)
+        if not possible:
+            raise ValueError("Every preference is -inf, so no point may be an exemplar.")
+        if n_clusters and n_clusters > possible:
+            raise ValueError(
+                f"n_clusters={n_clusters} is more than the {possible} distinct "
+                f"point{'s' * (possible > 1)} that may be exemplars (n_samples={len(self.weight)})."
+            )
+        unit = _unit(problem)
+        if unit != 1:
+            problem = replace(
+                problem, preference=problem.preference * unit, weight=problem.weight * unit
+            )
+        try:
+            outcome = routes.solve(problem, settings)
+        except NoExemplarError as error:
+            raise NoExemplarError(int(self.heads[error.point])) from None
+        owner, value = outcome.assignment
+        if (owner < 0).any():
+            raise NoExemplarError(int(self.heads[np.argmin(owner)]), n_clusters)
+
+        exemplars, labels = self.expand(owner, preference, split=not n_clusters)
+        net = float(value.sum()) / unit
+        result = Result(exemplars, labels, net, outcome.run, outcome.price / unit)
+        outcome.run.history["net_similarity"] /= unit
+        if outcome.regrets is None:
+            return result
+        regret, proven = outcome.regrets
+        slack = regret - proven if proven < regret * PROVEN else 0.0
+        # The ceiling counts each point's similarity to itself, which the solver's regret does not.
+        nearest = self.source.assign()[1] if not problem.source.metric else self.diagonal
+        ceiling = np.maximum(
+            problem.preference, problem.weight * np.maximum(nearest, self.diagonal)
+        )
+        gap = slack / float((ceiling - value).sum()) if slack else 0.0
+        return replace(result, upper_bound=net + slack / unit, optimality_gap=gap)
+
+    def expand(self, owner: Indices, preference: Floats, *, split: bool) -> tuple[Indices, Indices]:
+        """The exemplars and labels of all points, given each group's exemplar."""
+        points = np.arange(len(self.weight))
+        if self.merged:
+            is_exemplar = (owner == np.arange(len(owner)))[self.group]
+            owner = self.leaders(preference)[owner][self.group]
+            if split:
+                owner = np.where(
+                    is_exemplar & (preference > self.diagonal[self.group]), points, owner
+                )
+        return np.flatnonzero(owner == points), (np.cumsum(owner == points) - 1)[owner]
+
+
+def _unit(problem: Problem) -> float:
+    """A power of two that keeps the solver's sums clear of overflow and underflow."""
+    size = float(np.abs(problem.preference[problem.allowed]).max())
+    if problem.n_clusters or not size:
+        probes = problem.source.pairs(
+            np.arange(min(problem.size, 8)), np.full(min(problem.size, 8), problem.size - 1)
+        )
+        size = max(
+            size, float(np.abs(probes[np.isfinite(probes)]).max(initial=0) * problem.weight.mean())
+        )
+    exponent = int(np.frexp(size)[1])
+    return 2.0 ** (int(np.clip(exponent, -600, 700)) - exponent)
