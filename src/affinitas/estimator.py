@@ -1,0 +1,267 @@
+"""The scikit-learn estimator: it validates, asks the solver, and keeps the answer."""
+
+import warnings
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from affinitas import inputs
+from affinitas.progress import progress_bar
+from affinitas.runtime import memory, threads
+from affinitas.runtime.arrays import Flags, Floats, Indices
+from affinitas.similarity import metrics
+from affinitas.similarity.base import Similarity
+from affinitas.solve.problem import Method, Result, Settings
+from affinitas.solve.task import Task
+
+#: Up to this many points, a fit keeps what it needs to build `affinity_matrix_` later.
+MATRIX_POINTS = 32_768
+
+
+class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Cluster points around exemplars chosen from among them.
+
+    Maximises the net similarity: the exemplars' preferences plus every other point's similarity
+    to its exemplar. A replacement for `sklearn.cluster.AffinityPropagation`, whose result it
+    gives with `polish=False`, `method="exact"` and numbers for `damping`, `max_iter` and
+    `convergence_iter`.
+
+    Parameters
+    ----------
+    preference : None, "median", "min", "max", "auto", float or array of shape (n_samples,)
+        What an exemplar adds to the net similarity; higher gives more clusters. None is the
+        median similarity, and "auto" looks for the natural number of clusters. `-inf` bars a
+        point from being an exemplar.
+    preference_quantile : float in [0, 1], optional
+        Use this quantile of the similarities as the preference.
+    n_clusters : int, optional
+        Find exactly this many exemplars. Of the preference, only its `-inf` entries then matter.
+    affinity : str or callable, default="euclidean"
+        "euclidean" (minus the squared distance), "l2", "manhattan", "cosine", "correlation",
+        "haversine", "minimax", "levenshtein", "jaro_winkler", "precomputed", or a function
+        `f(point, exemplar)` of two points or, much faster, of two blocks of points.
+    damping : "auto" or float in [0.5, 1), default="auto"
+        The share of each message kept from one iteration to the next.
+    max_iter : int, optional
+        The most iterations; by default chosen to suit the damping.
+    convergence_iter : int, optional
+        Stop once the exemplars have stood for this many iterations. By default, stop when the
+        messages and the objective have settled.
+    polish : bool, default=True
+        Go on to add, drop and swap exemplars until no move helps.
+    certify : bool, default=False
+        Also prove how far the result can be from the best possible.
+    method : "auto", "exact" or "approximate", default="auto"
+        "exact" passes every message. "approximate" works on representatives or on approximate
+        neighbours. "auto" chooses from the data and the parameters.
+    n_neighbors : int, optional
+        Let each point link only to this many of its most similar candidates.
+    n_jobs : int or None, default=-1
+        Threads to use; -1 is all cores. The result does not depend on it.
+    copy : bool, default=True
+        Keep a copy of the features for `affinity_matrix_`, rather than a reference. The input is
+        never changed, and a precomputed matrix is never copied.
+    verbose : bool, default=False
+        Show a progress bar on standard error.
+    random_state : None, int or RandomState
+        Seeds sampling and the search. None is a fixed seed.
+
+    Attributes
+    ----------
+    cluster_centers_indices_ : ndarray of shape (n_clusters,)
+        The exemplars' rows, ascending.
+    cluster_centers_ : array of shape (n_clusters, n_features)
+        The exemplars themselves, unless `affinity="precomputed"`.
+    labels_ : ndarray of shape (n_samples,)
+        Each point's position in `cluster_centers_indices_`.
+    net_similarity_ : float
+        The objective. With `n_clusters`, an exemplar counts with its similarity to itself.
+    preference_ : float or ndarray of shape (n_samples,)
+        The preference used; with `n_clusters`, one that gives about that many clusters.
+    n_iter_ : int
+    converged_ : bool
+    method_ : "exact" or "approximate"
+    history_ : dict of arrays, with one item for each iteration
+        "n_clusters", "changed", "net_similarity", "drift", "damping" and "active_pairs".
+    upper_bound_, optimality_gap_ : float
+        With `certify`: a net similarity that no clustering exceeds, and the share of this
+        clustering's cost that the best one could save.
+    affinity_matrix_ : ndarray of shape (n_samples, n_samples)
+        Built on request, for up to 32,768 points.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+
+    Examples
+    --------
+    >>> X = [[1, 2], [1, 4], [1, 0], [4, 2], [4, 4], [4, 0]]
+    >>> AffinityPropagation().fit(X).labels_
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    def __init__(
+        self,
+        *,
+        preference: Any = None,
+        preference_quantile: float | None = None,
+        n_clusters: int | None = None,
+        affinity: inputs.Affinity = "euclidean",
+        damping: float | str = "auto",
+        max_iter: int | None = None,
+        convergence_iter: int | None = None,
+        polish: bool = True,
+        certify: bool = False,
+        method: Method = "auto",
+        n_neighbors: int | None = None,
+        n_jobs: int | None = -1,
+        copy: bool = True,
+        verbose: bool = False,
+        random_state: Any = None,
+    ):
+        self.preference = preference
+        self.preference_quantile = preference_quantile
+        self.n_clusters = n_clusters
+        self.affinity = affinity
+        self.damping = damping
+        self.max_iter = max_iter
+        self.convergence_iter = convergence_iter
+        self.polish = polish
+        self.certify = certify
+        self.method = method
+        self.n_neighbors = n_neighbors
+        self.n_jobs = n_jobs
+        self.copy = copy
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.affinity == "precomputed"
+        tags.input_tags.string = self.affinity in metrics.STRING_METRICS
+        tags.input_tags.sparse = not tags.input_tags.string
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, candidates: Any = None) -> Self:
+        """Find the exemplars.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (n_samples, n_features), or list
+            The points. With `affinity="precomputed"`, `X[i, k]` is how well `k` represents `i`,
+            and `-inf` or an absent entry of a sparse matrix forbids the pair.
+        y : ignored
+        sample_weight : array of shape (n_samples,), optional
+            A weight of 3 counts like three copies of the row.
+        candidates : boolean array of shape (n_samples,), optional
+            The points that may be exemplars.
+        """
+        inputs.check_parameters(**vars(self))
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_training"]:
+            delattr(self, name)
+        X = inputs.check_data(X, self.affinity, partial(validate_data, self))
+        if self.affinity == "precomputed":
+            inputs.check_square(X)
+        weight = inputs.check_weights(sample_weight, X.shape[0])
+        allowed = inputs.check_candidates(candidates, X.shape[0])
+
+        with threads.limit(self.n_jobs), progress_bar(bool(self.verbose)) as progress:
+            settings = Settings(
+                damping=None if self.damping == "auto" else float(self.damping),
+                max_iter=self.max_iter,
+                convergence_iter=self.convergence_iter,
+                polish=self.polish,
+                certify=self.certify,
+                method=self.method,
+                seed=inputs.seed_from(self.random_state),
+                progress=progress,
+            )
+            source = metrics.build(self.affinity, X)
+            task = Task(source, weight, self.n_neighbors, merge=not settings.textbook)
+            self._keep(X, source, self._solve(task, allowed, settings))
+        if not self.converged_:
+            warnings.warn(self._advice(), ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _solve(self, task: Task, allowed: Flags, settings: Settings) -> Result:
+        """Settle the preference, set `preference_`, and cluster."""
+        preference = "median" if self.preference is None else self.preference
+        if not isinstance(preference, str):
+            values = inputs.check_preference(preference, len(allowed))
+            allowed = allowed & (values > -np.inf)
+            preference = values if np.size(preference) > 1 else float(values[0])
+        if self.n_clusters:
+            result = task.solve(np.where(allowed, task.neutral, -np.inf), self.n_clusters, settings)
+            self.preference_: Any = task.neutral - result.price
+            return result
+        if isinstance(preference, str):
+            level = self.preference_quantile
+            preference = task.quantile(
+                inputs.QUANTILES[preference] if level is None else level, settings.seed
+            )
+        self.preference_ = preference
+        return task.solve(np.where(allowed, preference, -np.inf), None, settings)
+
+    def _keep(self, X: Any, source: Similarity, result: Result) -> None:
+        self.cluster_centers_indices_, self.labels_ = result.exemplars, result.labels
+        self.net_similarity_ = result.net_similarity
+        history = result.run.history
+        self.history_ = {name: history[name] for name in history.dtype.names or ()}
+        self.n_iter_, self.converged_ = len(history), result.run.converged
+        self.method_ = "exact" if result.run.exact else "approximate"
+        if self.certify:
+            self.upper_bound_, self.optimality_gap_ = result.upper_bound, result.optimality_gap
+        precomputed = self.affinity == "precomputed"
+        if not precomputed:
+            self.cluster_centers_ = X[result.exemplars]
+        self._exemplars = source.select(np.empty(0, np.intp), result.exemplars)
+        if X.shape[0] <= MATRIX_POINTS:
+            self._training = self.affinity, X.copy() if self.copy and not precomputed else X
+
+    def _advice(self) -> str:
+        damping = self.history_["damping"][-1]
+        calmer = f"raise damping above {damping:g} or " if self.damping != "auto" else ""
+        return (
+            f"Affinity Propagation did not converge in {self.n_iter_} iterations; the result is the "
+            f"best clustering that could be made from there. To converge, {calmer}raise max_iter, "
+            "or leave damping, max_iter and convergence_iter at their defaults."
+        )
+
+    def _compared(self, X: Any) -> Similarity:
+        check_is_fitted(self, "labels_")
+        X = inputs.check_data(X, self.affinity, partial(validate_data, self, reset=False))
+        if self.affinity == "precomputed":
+            return metrics.build(self.affinity, X).select(None, self.cluster_centers_indices_)
+        return self._exemplars.extend(X)
+
+    def nearest_exemplar(self, X: Any) -> tuple[Indices, Floats]:
+        """The cluster of each row, as from `predict`, and its similarity to that exemplar."""
+        with threads.limit(self.n_jobs):
+            return self._compared(X).assign()
+
+    def predict(self, X: Any) -> Indices:
+        """The cluster of each row's most similar exemplar, or -1 if it may link to none.
+
+        With `affinity="precomputed"`, `X` has shape (n_new, n_training).
+        """
+        return self.nearest_exemplar(X)[0]
+
+    def __getattr__(self, name: str) -> Any:
+        # Not a property, because notebook displays read every property.
+        if name != "affinity_matrix_" or "labels_" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        size = len(self.labels_)
+        if size > MATRIX_POINTS:
+            raise MemoryError(
+                f"affinity_matrix_ would take {8e-9 * size**2:.0f} GB, and is only offered for up "
+                f"to {MATRIX_POINTS:,} points. nearest_exemplar gives each point's similarity."
+            )
+        affinity, X = self._training
+        if affinity == "precomputed":
+            return X if sparse.issparse(X) else np.asarray(X)
+        memory.require(8 * size**2, "affinity_matrix_", "Use nearest_exemplar instead.")
+        with threads.limit(self.n_jobs):
+            return metrics.build(affinity, X).dense()
