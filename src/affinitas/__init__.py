@@ -6,15 +6,31 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from affinitas.estimator import AffinityPropagation
     from affinitas.functions import affinity_propagation, message_matrices
+    from affinitas.hierarchy import Hierarchy, exemplar_hierarchy
+    from affinitas.path import PreferencePath, preference_path, preference_range
 
 __version__ = "0.1.0"
-__all__ = ["AffinityPropagation", "affinity_propagation", "message_matrices"]
+__all__ = [
+    "AffinityPropagation",
+    "Hierarchy",
+    "PreferencePath",
+    "affinity_propagation",
+    "exemplar_hierarchy",
+    "message_matrices",
+    "preference_path",
+    "preference_range",
+]
 
 # Loaded on first use, so that `affinitas --help` does not wait for scikit-learn and numba.
 _HOMES = {
     "AffinityPropagation": "estimator",
     "affinity_propagation": "functions",
     "message_matrices": "functions",
+    "Hierarchy": "hierarchy",
+    "exemplar_hierarchy": "hierarchy",
+    "PreferencePath": "path",
+    "preference_path": "path",
+    "preference_range": "path",
 }
 
 

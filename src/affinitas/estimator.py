@@ -16,6 +16,7 @@ from affinitas.runtime import memory, threads
 from affinitas.runtime.arrays import Flags, Floats, Indices
 from affinitas.similarity import metrics
 from affinitas.similarity.base import Similarity
+from affinitas.solve.granularity import scan
 from affinitas.solve.problem import Method, Result, Settings
 from affinitas.solve.task import Task
 
@@ -88,6 +89,8 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     method_ : "exact" or "approximate"
     history_ : dict of arrays, with one item for each iteration
         "n_clusters", "changed", "net_similarity", "drift", "damping" and "active_pairs".
+    shortlist_, stands_out_ : list of int, bool
+        With `preference="auto"`: the counts worth a look, and whether the first is natural.
     upper_bound_, optimality_gap_ : float
         With `certify`: a net similarity that no clustering exceeds, and the share of this
         clustering's cost that the best one could save.
@@ -162,11 +165,8 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         inputs.check_parameters(**vars(self))
         for name in [name for name in vars(self) if name.endswith("_") or name == "_training"]:
             delattr(self, name)
-        X = inputs.check_data(X, self.affinity, partial(validate_data, self))
-        if self.affinity == "precomputed":
-            inputs.check_square(X)
-        weight = inputs.check_weights(sample_weight, X.shape[0])
-        allowed = inputs.check_candidates(candidates, X.shape[0])
+        check = partial(validate_data, self)
+        X, weight, allowed = inputs.check_points(X, self.affinity, sample_weight, candidates, check)
 
         with threads.limit(self.n_jobs), progress_bar(bool(self.verbose)) as progress:
             settings = Settings(
@@ -197,7 +197,12 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             result = task.solve(np.where(allowed, task.neutral, -np.inf), self.n_clusters, settings)
             self.preference_: Any = task.neutral - result.price
             return result
-        if isinstance(preference, str):
+        if isinstance(preference, str) and preference == "auto":
+            found = scan(task, allowed, settings)
+            preference = float(found.preference[found.shortlist[0]])
+            self.shortlist_ = [len(found.exemplars[row]) for row in found.shortlist]
+            self.stands_out_ = found.stands_out
+        elif isinstance(preference, str):
             level = self.preference_quantile
             preference = task.quantile(
                 inputs.QUANTILES[preference] if level is None else level, settings.seed

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from affinitas import inputs
 from affinitas.estimator import AffinityPropagation
 from affinitas.runtime.arrays import Floats
@@ -42,14 +40,13 @@ def message_matrices(
     with only one choice, or that is someone's only choice, gives that choice `+inf`.
     """
     inputs.check_parameters(preference=preference, damping=damping, max_iter=n_iter)
-    S = inputs.check_data(S, "precomputed")
-    inputs.check_square(S)
+    S, weight, _ = inputs.check_points(S, "precomputed")
     size = S.shape[0]
     if size > MESSAGE_POINTS:
         raise ValueError(f"message_matrices takes at most {MESSAGE_POINTS:,} points; got {size:,}.")
     if damping == "auto" or (isinstance(preference, str) and preference == "auto"):  # type: ignore[comparison-overlap]
         raise ValueError("message_matrices does not take 'auto'; give a number.")
-    task = Task(metrics.build("precomputed", S), np.ones(size), merge=False)
+    task = Task(metrics.build("precomputed", S), weight, merge=False)
     if preference is None or isinstance(preference, str):
         preference = task.quantile(inputs.QUANTILES[preference or "median"], 0)
     problem = task.problem(inputs.check_preference(preference, size))

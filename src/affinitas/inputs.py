@@ -82,6 +82,21 @@ def check_data(data: Any, affinity: Affinity, check: Callable[..., Any] = check_
     return check(data, accept_sparse="csr")
 
 
+def check_points(
+    data: Any,
+    affinity: Affinity,
+    sample_weight: Any = None,
+    candidates: Any = None,
+    check: Callable[..., Any] = check_array,
+) -> tuple[Any, Floats, Flags]:
+    """Points to fit, their weights, and which of them may be exemplars."""
+    data = check_data(data, affinity, check)
+    if affinity == "precomputed":
+        _check_square(data)
+    size = data.shape[0]
+    return data, _check_weights(sample_weight, size), _check_candidates(candidates, size)
+
+
 def _is_matrix(data: Any) -> bool:
     try:
         array = np.asarray(data)
@@ -107,7 +122,7 @@ def _strings(data: Any, affinity: Affinity) -> Array:
     return items
 
 
-def check_square(matrix: Any) -> None:
+def _check_square(matrix: Any) -> None:
     """Refuse a similarity matrix that is not square, and warn of one that holds distances."""
     size = matrix.shape[0]
     if matrix.shape[1] != size:
@@ -152,7 +167,7 @@ def check_preference(preference: Any, size: int) -> Floats:
     return _per_point("preference", np.ravel(preference)[0] if single else preference, size)
 
 
-def check_weights(sample_weight: Any, size: int) -> Floats:
+def _check_weights(sample_weight: Any, size: int) -> Floats:
     if sample_weight is None:
         return np.ones(size)
     weight = _per_point("sample_weight", sample_weight, size)
@@ -163,7 +178,7 @@ def check_weights(sample_weight: Any, size: int) -> Floats:
     return weight
 
 
-def check_candidates(candidates: Any, size: int) -> Flags:
+def _check_candidates(candidates: Any, size: int) -> Flags:
     if candidates is None:
         return np.ones(size, bool)
     flags = _per_point("candidates", candidates, size)

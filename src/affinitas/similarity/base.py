@@ -27,6 +27,8 @@ class Similarity(ABC):
     symmetric = True
     #: Whether no point is more similar to another than to itself.
     metric = False
+    #: Whether similarities are minus a squared distance.
+    quadratic = False
     #: Whether pairs are allowed as a rule, so that a sample of the points resembles the whole.
     complete = True
     #: How many of the most central members to try, to be fairly sure of a cluster's medoid.
@@ -50,6 +52,9 @@ class Similarity(ABC):
     @abstractmethod
     def extend(self, data: Any) -> "Similarity":
         """The source with the same columns and new points as its rows."""
+
+    def verify(self) -> None:  # noqa: B027
+        """Raise if any similarity that has not been looked at yet is NaN or `+inf`."""
 
     def twins(self) -> Indices:
         """For each point, the first point identical to it."""
@@ -122,6 +127,31 @@ class Similarity(ABC):
             rows, columns = np.divmod(np.arange(part.start * width, part.stop * width), width)
             matrix[part] = self.pairs(rows, columns).reshape(-1, width)
         return matrix
+
+    def distances(self, rows: Indices) -> Floats:
+        """How far these rows of a square source are from every point, for describing clusters.
+
+        That is a point's own similarity less the pair's, unsquared if similarities are squares.
+        Forbidden pairs count as twice the farthest other.
+        """
+
+        def block(part: slice) -> Floats:
+            scores = self.scores(rows[part])
+            values = scores.values[scores.rows].astype(np.float64) * scores.unit
+            return self.finish(np.minimum(values, 0.0) if scores.relative else values)
+
+        with self.scoring():
+            found = np.concatenate(
+                threads.run(block, slices(len(rows), min(128, self.block_rows())))
+            )
+        itself = np.arange(len(rows)), rows
+        found[itself] = self.diagonal()[rows] if self.metric else -np.inf
+        top = np.maximum(found.max(axis=1), self.diagonal()[rows])
+        found = np.subtract(top[:, None], found, out=found)
+        found[itself] = 0.0
+        if found.max() == np.inf:
+            found[found == np.inf] = 2 * found[found < np.inf].max() or 1.0
+        return np.sqrt(found, out=found) if self.quadratic else found
 
     def nearest(self, rows: Indices, count: int) -> tuple[Columns, Floats]:
         """The best `count` columns of each row in order, and their similarities, `-inf`-padded."""

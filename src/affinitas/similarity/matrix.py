@@ -6,6 +6,7 @@ import numpy as np
 
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Array, Columns, Floats, Indices, frozen, slices
+from affinitas.runtime.jit import kernel
 from affinitas.similarity.base import Similarity, exact_scores
 from affinitas.similarity.selection import Scores
 from affinitas.similarity.twins import first_equal, identical_rows, row_keys
@@ -26,28 +27,31 @@ class Matrix(Similarity):
         self._kind = np.result_type(matrix.dtype, np.float32).newbyteorder("=")
         if self._kind != np.float32:
             self._kind = np.dtype(np.float64)
-        # Searching the whole matrix finds NaN at no cost; a selection has to look first.
+        # Searching the whole matrix finds NaN at no cost, so `verify` reads only the rest.
         doubtful = rows is None and columns is None and matrix.dtype.kind == "f"
         self._unsearched = np.full(self.shape[0], doubtful)
 
     def values(self, rows: Indices, columns: Indices) -> Floats:
         picked = self._matrix[_within(self._rows, rows), _within(self._columns, columns)]
+        if not picked.max(initial=0) < np.inf:
+            raise self.not_finite(rows[~(picked < np.inf)][:1])
         return picked.astype(np.float64, copy=False)
 
     def scores(self, rows: Indices, first: int = 0) -> Scores:
         matrix, rows = self._matrix, _within(self._rows, rows)
-        if self._columns is not None:
-            block = matrix[rows[:, None], self._columns[first:]]
-        elif first == 0 and matrix.dtype == self._kind and matrix.flags.c_contiguous:
+        in_place = matrix.dtype == self._kind and matrix.flags.c_contiguous
+        if self._columns is None and in_place and first == 0:
             return exact_scores(matrix, rows)
+        if self._columns is not None and in_place:
+            block = np.empty((len(rows), self.shape[1] - first), self._kind)
+            _gather(matrix, frozen(rows), self._columns[first:].astype(np.uint32), block)
+        elif self._columns is not None:
+            block = matrix[rows[:, None], self._columns[first:]]
         else:
             block = matrix[rows, first:]
         return exact_scores(np.ascontiguousarray(block, self._kind))
 
     def select(self, rows: Indices | None, columns: Indices | None) -> "Matrix":
-        if self._unsearched.any():
-            threads.run(self._check, slices(self.shape[0], self.block_rows()))
-            self._unsearched[:] = False
         kept_rows = self._rows if rows is None else _within(self._rows, rows)
         kept_columns = self._columns if columns is None else _within(self._columns, columns)
         if rows is not None and not len(rows):
@@ -59,12 +63,19 @@ class Matrix(Similarity):
         self._unsearched[rows] = False
         return found
 
-    def _check(self, part: slice) -> None:
-        if not self._matrix[part].max() < np.inf:
-            raise self.not_finite(np.arange(part.start, part.stop))
+    def verify(self) -> None:
+        def check(part: slice) -> None:
+            if self._unsearched[part].any() and not self._matrix[part].max() < np.inf:
+                raise self.not_finite(np.arange(part.start, part.stop))
+
+        threads.run(check, slices(self.shape[0], self.block_rows()))
+        self._unsearched[:] = False
+
+    def not_finite(self, rows: Indices) -> ValueError:
+        return Similarity.not_finite(Matrix(self._matrix), _within(self._rows, rows))
 
     def extend(self, data: Any) -> "Matrix":
-        return Matrix(data).select(None, self._columns)
+        return Matrix(data, None, self._columns)
 
     def twins(self) -> Indices:
         matrix, size = self._matrix, self.shape[0]
@@ -86,6 +97,14 @@ class Matrix(Similarity):
             agree &= (matrix[part, later] == matrix[part, first[later]]).all(axis=0)
         first[later[~agree]] = later[~agree]
         return self.sound_twins(first)
+
+
+@kernel
+def _gather(matrix: Array, rows: Indices, columns: Columns, block: Array) -> None:
+    for r, i in enumerate(rows):
+        row, out = matrix[i], block[r]
+        for j in range(len(columns)):
+            out[j] = row[columns[j]]
 
 
 def _within(selection: Indices | None, index: Indices) -> Indices:

@@ -102,8 +102,8 @@ def _prim(coordinates: Floats, order: Indices, closeness: Floats, start: int, st
         closest = spread(-np.inf)
         for j in range(last + 1, len(order), LANES):
             total = spread(0.0)
-            for axis in coordinates:
-                gap = load(axis, j) - axis[last]
+            for axis in range(len(coordinates)):
+                gap = load(coordinates[axis], j) - coordinates[axis, last]
                 total = total - gap * gap
             total = maximum(total, load(closeness, j))
             store(closeness, j, total)
@@ -115,8 +115,8 @@ def _prim(coordinates: Floats, order: Indices, closeness: Floats, start: int, st
             j += 1
         order[here], order[j] = order[j], order[here]
         closeness[here], closeness[j] = closeness[j], closeness[here]
-        for axis in coordinates:
-            axis[here], axis[j] = axis[j], axis[here]
+        for values in coordinates:
+            values[here], values[j] = values[j], values[here]
 
 
 @inline

@@ -51,6 +51,7 @@ class SparseVectors(Similarity):
         self.queries, self.targets = queries, targets
         self.embed, self.curve, self.kind = embed, curve, kind
         self.shape = (queries.shape[0], targets.shape[0])
+        self.quadratic = kind == SQUARED and curve is None
         self._queries = _Lists.of(queries)
         self._targets = self._queries if targets is queries else _Lists.of(targets)
 

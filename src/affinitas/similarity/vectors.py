@@ -49,14 +49,17 @@ class Vectors(Similarity):
         self.queries, self.targets = frozen(queries), frozen(targets)
         self.embed, self.curve = embed, curve
         self.shape = (len(queries), len(targets))
-        self.centre_tries = 1 if self.squared and curve is None else 3
+        self.quadratic = self.squared and curve is None
+        self.centre_tries = 1 if self.quadratic else 3
+        self._square = queries is targets
         self._by_tree = targets.shape[1] <= MAX_DIMENSIONS
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.queries, self.targets, self.embed, self.curve)
 
     def select(self, rows: Indices | None, columns: Indices | None) -> Self:
-        queries, targets = pick(self.queries, rows), pick(self.targets, columns)
+        queries = pick(self.queries, rows)
+        targets = queries if self._square and rows is columns else pick(self.targets, columns)
         return type(self)(queries, targets, self.embed, self.curve)
 
     def extend(self, data: Any) -> Self:
@@ -78,13 +81,13 @@ class Vectors(Similarity):
         """Closeness to the cluster's mean, or under other curves to Weiszfeld's median."""
         points, totals = np.arange(len(labels)), np.bincount(labels, weight)
         pull = weight
-        for _ in range(1 if self.centre_tries == 1 else 4):
+        for _ in range(1 if self.quadratic else 4):
             centres = np.zeros((len(totals), self.queries.shape[1]))
             _weighted_sums(self.queries, frozen(labels), pull, centres)
             centres /= np.maximum(np.bincount(labels, pull), 1e-300)[:, None]
             to_centres = type(self)(self.queries, centres.astype(self.queries.dtype))
             values = to_centres.pairs(points, labels)
-            if self.centre_tries > 1:
+            if not self.quadratic:
                 distance = np.sqrt(-values) if self.squared else -values
                 pull = weight / (distance + 0.01 * distance.mean() + 1e-150)
         return self.finish(values) * totals[labels]
@@ -122,13 +125,38 @@ class Vectors(Similarity):
         (targets, _, scale), (lifted, too_far) = self.screen, self.lift(rows)
         error = (targets.shape[1] + 4) * 2.0**-24
         absolute = np.where(too_far, np.inf, 3 * error * lifted[:, -2].astype(np.float64) + 1e-30)
-        block = lifted @ targets[first:].T
-        return Scores(block, np.arange(len(rows)), absolute, 4 * error, 2 / scale / scale)
+        if self._products is None:
+            block, rows = lifted @ targets[first:].T, np.arange(len(rows))
+        elif first:
+            block, rows = self._products[rows, first:], np.arange(len(rows))
+        else:
+            block = self._products
+        return Scores(block, rows, absolute, 4 * error, 2 / scale / scale)
+
+    @cached_property
+    def _products(self) -> Array | None:
+        """All scores, where points are so long that these are little larger than the data itself.
+
+        Each product is then computed once for both of its pairs, and for every later search.
+        """
+        size, targets = self.shape[0], self.screen.targets
+        if not (self._square and self.squared and size <= min(8 * targets.shape[1], 8192)):
+            return None
+        products = np.empty(self.shape, np.float32)
+
+        def fill(part: slice) -> None:
+            lifted, later = self.lift(np.arange(part.start, part.stop))[0], slice(part.stop, size)
+            np.matmul(lifted, targets[part.start :].T, out=products[part, part.start :])
+            for tile in slices(size - part.stop, 256):
+                products[later][tile, part] = products[part, later][:, tile].T
+
+        threads.run(fill, slices(size, 384))
+        return products
 
     @contextmanager
     def scoring(self) -> Iterator[None]:
-        _ = self.screen
         with threads.serial_blas:
+            _ = self._products
             yield
 
     def searching(self) -> AbstractContextManager[None]:

@@ -88,17 +88,16 @@ def descend(pool: Pool, dual: Dual, count: int, steps: Floats) -> tuple[float, f
 class Bound:
     """Prices that start from a local optimum. `proven` is a regret that no solution gets below."""
 
-    def __init__(self, search: LocalSearch):
+    def __init__(self, search: LocalSearch, level: float):
+        """`level` is about what one more exemplar would gain, if the count is fixed."""
         problem, pool, served = search.problem, search.pool, search.served
-        self._count, self.proven, self.level = problem.n_clusters or 0, 0.0, 0.0
+        self._count, self.proven, self.level = problem.n_clusters or 0, 0.0, level
         size, top = problem.size, pool.similarity[pool.start]
         cost = top - problem.preference
         # Members share their exemplar's cost by how much they would miss it.
         owner = np.where(search.unserved(), np.arange(size), search.owners())
         missed = served.best - np.maximum(served.backup, np.minimum(pool.limit, served.best))
         need = np.bincount(owner, missed, size)
-        if self._count:
-            self.level = search.marginal_value()
         share = np.minimum((cost + self.level)[owner] / np.maximum(need[owner], 1e-300), 0.99)
         price = served.best - share * missed
         unit = np.bincount(owner, top - price, size) / np.maximum(

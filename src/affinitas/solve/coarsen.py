@@ -28,9 +28,9 @@ def condense(problem: Problem, count: int, seed: int) -> tuple[Problem, Indices]
             cell[closer], similarity[closer] = points[best[closer]], value[closer]
 
     add(_draw(rng, problem.weight, count // 2))
-    for _ in range(2):
+    for share in (0.25, 0.25) if source.metric else (0.5,):
         loss = np.where(cell < 0, 0.0, np.maximum(own - similarity, 0.0))
-        add(_draw(rng, np.where(taken, 0.0, problem.weight * loss), count // 4))
+        add(_draw(rng, np.where(taken, 0.0, problem.weight * loss), int(count * share)))
     needed = [np.flatnonzero(cell < 0)]
     if (bonus := problem.preference - problem.weight * own).min() < bonus.max():
         # Preferences differ: take the most favoured points, and a site near each barred one.
@@ -67,57 +67,49 @@ def _draw(rng: np.random.Generator, odds: Floats, count: int) -> Indices:
 
 def recentre(problem: Problem, is_exemplar: Flags, rounds: int, progress: Progress) -> Assignment:
     """Move exemplars to the middle of their clusters and assign again, while that still pays."""
-    found, points = assign(problem, is_exemplar), np.arange(problem.size)
+    found, ceiling = assign(problem, is_exemplar), problem.weight @ problem.source.diagonal()
     for turn in range(rounds):
         progress("Refining", turn, rounds)
-        exemplars, labels = _labelled(found)
-        better, sums = exemplars.copy(), np.bincount(labels, found.value)[: len(exemplars)]
-        gained, score = 0.0, _centrality(problem, found)
-        for _ in range(problem.source.centre_tries):
-            tried = best_per_group(labels, score)
-            score[tried] = -np.inf
-            values = problem.source.pairs(points, tried[labels])
-            np.multiply(values, problem.weight, out=values, where=values > -np.inf)
-            values[tried] = problem.preference[tried]
-            tried_sums = np.bincount(labels, values)[: len(exemplars)]
-            wins = np.flatnonzero(tried_sums > sums + 1e-12 * np.abs(sums))
-            gained += float((tried_sums[wins] - sums[wins]).sum())
-            better[wins], sums[wins] = tried[wins], tried_sums[wins]
+        better, gained = central_members(problem, found, problem.source.centre_tries)
         is_exemplar = problem.flags(better)
         # Those better off alone are taken a few at a time, since one may serve the others.
-        alone = (
-            np.flatnonzero(found.value < problem.preference)
-            if not problem.n_clusters
-            else points[:0]
-        )
-        is_exemplar[alone[best_per_group(labels[alone], -found.value[alone])]] = True
-        if not (gained or len(alone)):
-            break
-        found = assign(problem, is_exemplar)
-        regret = (problem.weight * problem.source.diagonal() - found.value).sum()
-        if gained < 1e-4 * regret and not len(alone):
+        alone = np.flatnonzero((found.value < problem.preference) & (not problem.n_clusters))
+        is_exemplar[alone[best_per_group(found.labels[alone], -found.value[alone])]] = True
+        if gained or len(alone):
+            found = assign(problem, is_exemplar)
+        if gained <= 2e-4 * abs(ceiling - found.value.sum()) and not len(alone):
             break
     return found
 
 
-def _labelled(found: Assignment) -> tuple[Indices, Indices]:
-    """The exemplars, and each point's position among them; one past the end for no exemplar."""
-    exemplars = found.exemplars
-    position = np.full(len(found.owner) + 1, len(exemplars))
-    position[exemplars] = np.arange(len(exemplars))
-    return exemplars, position[found.owner]
+def central_members(problem: Problem, found: Assignment, tries: int) -> tuple[Indices, float]:
+    """For each cluster the best of its exemplar and its most central members, and the gain."""
+    better, labels, points = found.exemplars, found.labels, np.arange(problem.size)
+    sums, score = np.bincount(labels, found.value)[: len(better)], _centrality(problem, found)
+    gained = 0.0
+    for _ in range(tries):
+        tried = best_per_group(labels, score)
+        score[tried] = -np.inf
+        values = problem.source.pairs(points, tried[labels])
+        np.multiply(values, problem.weight, out=values, where=values > -np.inf)
+        values[tried] = problem.preference[tried]
+        tried_sums = np.bincount(labels, values)[: len(better)]
+        wins = np.flatnonzero(tried_sums > sums * (1 + 1e-12 * np.sign(sums)))
+        gained += float((tried_sums[wins] - sums[wins]).sum())
+        better[wins], sums[wins] = tried[wins], tried_sums[wins]
+    return better, gained
 
 
 def _centrality(problem: Problem, found: Assignment) -> Floats:
     """An estimate of what each point's cluster would have with it as the exemplar."""
     source = problem.source
     bonus = problem.preference - problem.weight * source.diagonal()
-    return source.centrality(_labelled(found)[1], problem.weight) + bonus
+    return source.centrality(found.labels, problem.weight) + bonus
 
 
 def promising(problem: Problem, found: Assignment, each: int, seed: int) -> Flags:
     """About `each` candidates a cluster: central members, the exemplar's neighbours, and others."""
-    exemplars, labels = _labelled(found)
+    exemplars, labels = found.exemplars, found.labels
     rng, kept = np.random.default_rng(seed), problem.flags(exemplars)
     with np.errstate(divide="ignore", invalid="ignore"):
         closeness = found.value / problem.weight

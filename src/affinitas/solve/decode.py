@@ -18,6 +18,14 @@ class Assignment(NamedTuple):
     def exemplars(self) -> Indices:
         return np.flatnonzero(self.owner == np.arange(len(self.owner)))
 
+    @property
+    def labels(self) -> Indices:
+        """Each point's position among the exemplars, or one past the last if it has none."""
+        exemplars = self.exemplars
+        position = np.full(len(self.owner) + 1, len(exemplars))
+        position[exemplars] = np.arange(len(exemplars))
+        return position[self.owner]
+
 
 def assign(problem: Problem, is_exemplar: Flags, rows: Rows | None = None) -> Assignment:
     """Give each point its best exemplar, from its row if that holds one, or else from the source."""

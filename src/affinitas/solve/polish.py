@@ -77,6 +77,8 @@ class LocalSearch:
 
     def marginal_value(self) -> float:
         """At a local optimum, a cost per exemplar at which neither one more nor one fewer pays."""
+        if not self.problem.n_clusters:
+            return 0.0
         sites = self._prepare().sites
         more = (sites.gain - sites.cost)[~self.is_exemplar].max(initial=0.0)
         fewer = sites.loss[self.is_exemplar].min()
@@ -136,16 +138,17 @@ class LocalSearch:
             price,
         )
 
-    def descend(self, n_clusters: int | None = None) -> bool:
-        """Examine every cluster and follow up on what changes. Returns whether anything did."""
-        search = self._prepare()
-        if n_clusters:
-            self._tally["wanted"] = n_clusters
-        exemplars = np.flatnonzero(self.is_exemplar)
-        search.queue[: len(exemplars)], search.sites.queued[exemplars] = exemplars, True
-        self._tally["queued"], self._tally["logged"] = len(exemplars), 0
-        self._work(_NOBODY if self._tally["wanted"][0] else search.candidates, 0.0)
-        return bool(self._tally["logged"][0])
+    def descend(self, n_clusters: int | None = None, *, everywhere: bool = True) -> bool:
+        """Examine every cluster, or only those that a new count disturbs, and follow up on what
+        changes. Returns whether anything did."""
+        search, tally = self._prepare(), self._tally[0]
+        if everywhere:
+            exemplars = np.flatnonzero(self.is_exemplar)
+            search.queue[: len(exemplars)], search.sites.queued[exemplars] = exemplars, True
+            tally["queued"] = len(exemplars)
+        tally["wanted"], tally["logged"] = n_clusters or tally["wanted"], 0
+        self._work(_NOBODY if tally["wanted"] else search.candidates, 0.0)
+        return bool(tally["logged"])
 
     def kick(self, work: float, seed: int) -> None:
         """From a local optimum, try random disturbances for this much work."""
@@ -161,16 +164,23 @@ class LocalSearch:
         return self.is_exemplar | (self.unserved() & (self._cost < np.inf))
 
 
-def polish(rows: Rows, search: LocalSearch) -> LocalSearch:
-    """Descend to a set that no add, drop or swap improves, deepening rows as that needs."""
+def polish(rows: Rows, search: LocalSearch, *, roughly: bool = False) -> LocalSearch:
+    """Descend to a set that no add, drop or swap improves, deepening rows as that needs.
+
+    `roughly` is content with one pass, and with a few rows that are too shallow.
+    """
     while True:
         # Many shallow rows mean too few exemplars, which adding some cures more cheaply.
         if not 0 < len(shallow := search.shallow_rows()) < rows.problem.size / 4:
-            while search.descend() and search.regret > search.scale / 16:
+            while search.descend() and search.regret > search.scale / 16 and not roughly:
                 pass
             shallow = search.shallow_rows()
             # After a great fall in regret, the tolerance and the running sums are too coarse.
-            if not len(shallow) and not 0 < search.regret <= search.scale / 16:
+            deep = (
+                len(shallow) <= roughly * rows.problem.size / 50
+                and not search.unserved()[shallow].any()
+            )
+            if deep and not 0 < search.regret <= search.scale / 16:
                 return search
         is_exemplar = search.exemplars()
         del search

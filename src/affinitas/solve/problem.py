@@ -1,7 +1,7 @@
 """What the solver is asked, how it should work, and what it answers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -31,6 +31,10 @@ class Problem:
     @property
     def allowed(self) -> Flags:
         return self.preference > -np.inf
+
+    def narrowed(self, kept: Flags) -> "Problem":
+        """The same with all but the kept points barred."""
+        return replace(self, preference=np.where(kept, self.preference, -np.inf))
 
     def flags(self, points: Indices) -> Flags:
         flags = np.zeros(self.size, bool)

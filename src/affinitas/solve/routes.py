@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from affinitas.runtime.arrays import Flags
+from affinitas.runtime.arrays import Flags, Floats, Indices
 from affinitas.solve import sweep
 from affinitas.solve.coarsen import condense, promising, recentre
 from affinitas.solve.decode import Assignment, assign, cover, medoids, require_choices
-from affinitas.solve.improve import improve
+from affinitas.solve.improve import certify, improve
 from affinitas.solve.polish import LocalSearch, polish
 from affinitas.solve.problem import NoExemplarError, Problem, Run, Settings
 from affinitas.solve.rows import Rows
@@ -24,11 +24,19 @@ _REFINING_PAIRS = 12_000_000
 
 
 @dataclass(frozen=True)
+class Proof:
+    """No clustering comes closer than `shortfall` to giving every point its `top` value."""
+
+    top: Floats
+    shortfall: float
+
+
+@dataclass(frozen=True)
 class Outcome:
     assignment: Assignment
     run: Run
     price: float = 0.0
-    regrets: tuple[float, float] | None = None  # this solution's, and the least possible
+    proof: Proof | None = None
 
 
 def solve(problem: Problem, settings: Settings) -> Outcome:
@@ -54,7 +62,7 @@ def solve(problem: Problem, settings: Settings) -> Outcome:
     return _direct(problem, expected, settings)
 
 
-def _filled(problem: Problem, depth: int, settings: Settings, *, messages: bool = False) -> Rows:
+def filled(problem: Problem, depth: int, settings: Settings, *, messages: bool = False) -> Rows:
     rows = Rows(problem, messages=messages)
     rows.fill(depth, settings.progress)
     require_choices(rows)
@@ -62,7 +70,7 @@ def _filled(problem: Problem, depth: int, settings: Settings, *, messages: bool 
 
 
 def _direct(problem: Problem, expected: Forecast, settings: Settings) -> Outcome:
-    rows = _filled(problem, expected.depth(problem), settings, messages=True)
+    rows = filled(problem, expected.depth(problem), settings, messages=True)
     if settings.textbook and not problem.n_clusters and (plain := _all_alike(rows)) is not None:
         run, is_exemplar, belief = (
             Run(np.zeros(0, sweep.RECORD), True, True),
@@ -74,15 +82,16 @@ def _direct(problem: Problem, expected: Forecast, settings: Settings) -> Outcome
         is_exemplar, belief = messages.is_exemplar, messages.belief
         del messages
     rows.drop_messages()
-    if not (settings.polish or problem.n_clusters) and len(run.history):
-        # scikit-learn's last steps: assign, move to the medoids, and assign again.
-        is_exemplar = medoids(rows, cover(rows, is_exemplar, belief).owner)
-    if not (settings.polish or problem.n_clusters):
-        found = cover(rows, is_exemplar, belief)
-        if not settings.certify:
-            return Outcome(found, run)
-        is_exemplar = problem.flags(found.exemplars)
-    return _searched(rows, is_exemplar, run, settings)
+    if settings.polish or problem.n_clusters:
+        outcome = _searched(rows, is_exemplar, run, settings, harder=settings.polish)
+    else:
+        if len(run.history):
+            # scikit-learn's last steps: assign, move to the medoids, and assign again.
+            is_exemplar = medoids(rows, cover(rows, is_exemplar, belief).owner)
+        outcome = Outcome(cover(rows, is_exemplar, belief), run)
+    if settings.certify and not settings.polish:
+        return _certified(rows, outcome, settings)[0]
+    return outcome
 
 
 def _all_alike(rows: Rows) -> Flags | None:
@@ -101,27 +110,32 @@ def _all_alike(rows: Rows) -> Flags | None:
     return (points == 0) | (preference[0] > nearest[0])
 
 
-def _searched(rows: Rows, is_exemplar: Flags, run: Run, settings: Settings) -> Outcome:
-    """Polish, improve and certify, as far as the settings ask."""
-    problem = rows.problem
+def _searched(
+    rows: Rows, is_exemplar: Flags, run: Run, settings: Settings, *, harder: bool
+) -> Outcome:
+    """Polish these exemplars; `harder` first looks beyond the nearest local optimum."""
+    problem, shortfall = rows.problem, None
     search = LocalSearch(problem, rows.pool, is_exemplar)
-    if settings.polish or problem.n_clusters:
-        search = polish(rows, search)
-    else:
-        while len(
-            unserved := np.flatnonzero(search.unserved() & (rows.pool.limit > problem.preference))
-        ):
-            rows.deepen(unserved)
-            search = LocalSearch(problem, rows.pool, is_exemplar)
-    proven = 0.0
-    if settings.polish or settings.certify:
-        search, proven = improve(rows, search, settings)
-    if settings.polish or problem.n_clusters:
-        is_exemplar = search.exemplars()
-    found = assign(problem, is_exemplar, rows)
-    regret = float((rows.pool.similarity[rows.pool.start] - found.value).sum())
-    price = search.marginal_value() if problem.n_clusters else 0.0
-    return Outcome(found, run, price, (regret, proven) if settings.certify else None)
+    if harder:
+        search, shortfall = improve(rows, polish(rows, search, roughly=True), settings)
+    search = polish(rows, search)
+    found = assign(problem, search.exemplars(), rows)
+    outcome = Outcome(found, run, search.marginal_value())
+    if shortfall is None or not settings.certify:
+        return outcome
+    return replace(outcome, proof=Proof(rows.pool.similarity[rows.pool.start], shortfall))
+
+
+def _certified(rows: Rows, outcome: Outcome, settings: Settings) -> tuple[Outcome, Indices]:
+    """Add a proof without changing the answer. Also returns the columns that the proof favours."""
+    problem, is_exemplar = rows.problem, rows.problem.flags(outcome.assignment.exemplars)
+    while len(
+        short := np.flatnonzero((rows.first_open(is_exemplar)[0] < 0) & (rows.pool.limit > -np.inf))
+    ):
+        rows.deepen(short)
+    bound = certify(rows, LocalSearch(problem, rows.pool, is_exemplar), outcome.price, settings)
+    proof = Proof(rows.pool.similarity[rows.pool.start], bound.proven)
+    return replace(outcome, proof=proof), bound.offers()
 
 
 def _coarsened(problem: Problem, expected: Forecast, count: int, settings: Settings) -> Outcome:
@@ -132,7 +146,8 @@ def _coarsened(problem: Problem, expected: Forecast, count: int, settings: Setti
     except NoExemplarError:  # forbidden pairs defeat the sample, but perhaps not the whole
         return _direct(problem, expected, settings)
     run = replace(first.run, exact=False)
-    budget = min(max(150 * problem.size, 4_000_000), _REFINING_PAIRS) // problem.size
+    pairs = max(150 * problem.size, _REFINING_PAIRS // 4) if problem.n_clusters else _REFINING_PAIRS
+    budget = min(pairs, _REFINING_PAIRS) // problem.size
     searching = settings.polish and budget >= 40
     start = problem.flags(points[first.assignment.exemplars])
     found = recentre(problem, start, 3 if searching else 20, settings.progress)
@@ -144,29 +159,45 @@ def _coarsened(problem: Problem, expected: Forecast, count: int, settings: Setti
     depth = (
         int(min(2.5 * (sizes @ sizes) / problem.size, problem.size) * allowed / problem.size) + 24
     )
-    if searching and depth > budget:
-        outcome = _refined(problem, outcome, int(budget / min(2.5, clusters)), settings)
-    if settings.certify or (searching and depth <= budget) or (found.owner < 0).any():
-        typical = int(np.median(sizes[found.owner]) * allowed / problem.size)
-        rows = _filled(problem, min(depth, int(2.5 * typical) + 24), settings)
-        outcome = _searched(rows, problem.flags(outcome.assignment.exemplars), run, settings)
+    typical = int(np.median(sizes[found.owner]) * allowed / problem.size)
+    if (searching and depth <= budget) or (found.owner < 0).any():
+        rows = filled(problem, min(depth, int(2.5 * typical) + 24), settings)
+        # The sample has had the long search; repeating it pays only where it is cheap or asked for.
+        harder = settings.polish and bool(
+            settings.certify or problem.n_clusters or problem.size < 4000
+        )
+        outcome = _searched(rows, problem.flags(found.exemplars), run, settings, harder=harder)
+    elif searching:
+        each = int(min(budget / 2.5, 24 + 400 / clusters))
+        for turn in range(3):
+            before = outcome.assignment
+            kept = promising(
+                problem, before, each if turn == 0 else each // 2, settings.seed + turn
+            )
+            outcome = _refined(problem, outcome, kept, settings, harder=turn == 0)
+            if (
+                turn
+                and len(np.setdiff1d(outcome.assignment.exemplars, before.exemplars))
+                <= clusters / 20
+            ):
+                break
+    if settings.certify and outcome.proof is None:
+        outcome, offers = _certified(
+            filled(problem, int(1.2 * typical) + 24, settings), outcome, settings
+        )
+        if searching:
+            kept = problem.flags(np.append(offers[: 30 * clusters], outcome.assignment.exemplars))
+            outcome = _refined(problem, outcome, kept, settings, harder=True)
     return outcome
 
 
-def _refined(problem: Problem, outcome: Outcome, each: int, settings: Settings) -> Outcome:
-    """Search on all the rows but only some columns, chosen anew around each solution."""
-    for turn in range(3):
-        found = outcome.assignment
-        kept = promising(problem, found, each if turn == 0 else each // 3, settings.seed + turn)
-        narrow = replace(problem, preference=np.where(kept, problem.preference, -np.inf))
-        per_cluster = np.count_nonzero(kept) / len(found.exemplars)
-        rows = _filled(narrow, int(2.5 * per_cluster) + 8, settings)
-        search = polish(rows, LocalSearch(narrow, rows.pool, problem.flags(found.exemplars)))
-        if turn == 0:
-            search, _ = improve(rows, search, replace(settings, certify=False))
-        better = assign(narrow, search.exemplars(), rows)
-        price = search.marginal_value() if problem.n_clusters else 0.0
-        outcome = Outcome(better, outcome.run, price)
-        if not better.value.sum() > found.value.sum() + 1e-5 * search.regret:
-            break
-    return outcome
+def _refined(
+    problem: Problem, outcome: Outcome, kept: Flags, settings: Settings, *, harder: bool
+) -> Outcome:
+    """Search on all the rows but only the kept columns."""
+    exemplars = outcome.assignment.exemplars
+    narrow = problem.narrowed(kept)
+    rows = filled(narrow, int(2.5 * np.count_nonzero(kept) / len(exemplars)) + 8, settings)
+    settings = replace(settings, certify=False)
+    better = _searched(rows, problem.flags(exemplars), outcome.run, settings, harder=harder)
+    return replace(better, proof=outcome.proof)

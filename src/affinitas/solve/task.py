@@ -24,7 +24,7 @@ class Task:
         *,
         merge: bool = True,
     ):
-        self.weight, self.n_neighbors = weight, n_neighbors
+        self.original, self.weight, self.n_neighbors = source, weight, n_neighbors
         points = np.arange(len(weight))
         first = source.twins() if merge else points
         #: The first point of each group of identical ones, and each point's group.
@@ -49,6 +49,17 @@ class Task:
         found = quantile(self.source, level, self.group_weight / mean, seed)
         # With no pair allowed every point stands alone, whatever the preference.
         return 0.0 if np.isnan(found) else found * mean
+
+    def highest_preference(self) -> float:
+        """The preference above which every point is best off alone."""
+        points, weight = np.arange(len(self.heads)), self.group_weight
+        columns, values = self.source.nearest(points, min(2, len(points)))
+        other = np.where(columns == points[:, None], -np.inf, values).max(axis=1)
+        linked = other > -np.inf
+        own = self.diagonal[linked]
+        even = own + weight[linked] * (other[linked] - own)
+        copied = self.diagonal[np.bincount(self.group) > 1]
+        return float(np.append(even, copied).max(initial=-np.inf))
 
     def problem(self, preference: Floats, n_clusters: int | None = None) -> Problem:
         """An exemplar of weight `w` is one copy at its preference, and `w - 1` at their best."""
@@ -76,15 +87,12 @@ class Task:
                 f"n_clusters={n_clusters} is more than the {possible} distinct "
                 f"point{'s' * (possible > 1)} that may be exemplars (n_samples={len(self.weight)})."
             )
-        unit = _unit(problem)
-        if unit != 1:
-            problem = replace(
-                problem, preference=problem.preference * unit, weight=problem.weight * unit
-            )
+        problem, unit = self.scaled(problem)
         try:
             outcome = routes.solve(problem, settings)
         except NoExemplarError as error:
             raise NoExemplarError(int(self.heads[error.point])) from None
+        self.original.verify()
         owner, value = outcome.assignment
         if (owner < 0).any():
             raise NoExemplarError(int(self.heads[np.argmin(owner)]), n_clusters)
@@ -93,15 +101,12 @@ class Task:
         net = float(value.sum()) / unit
         result = Result(exemplars, labels, net, outcome.run, outcome.price / unit)
         outcome.run.history["net_similarity"] /= unit
-        if outcome.regrets is None:
+        if outcome.proof is None:
             return result
-        regret, proven = outcome.regrets
+        regret, proven = float((outcome.proof.top - value).sum()), outcome.proof.shortfall
         slack = regret - proven if proven < regret * PROVEN else 0.0
         # The ceiling counts each point's similarity to itself, which the solver's regret does not.
-        nearest = self.source.assign()[1] if not problem.source.metric else self.diagonal
-        ceiling = np.maximum(
-            problem.preference, problem.weight * np.maximum(nearest, self.diagonal)
-        )
+        ceiling = np.maximum(outcome.proof.top, problem.weight * self.diagonal)
         gap = slack / float((ceiling - value).sum()) if slack else 0.0
         return replace(result, upper_bound=net + slack / unit, optimality_gap=gap)
 
@@ -117,16 +122,17 @@ class Task:
                 )
         return np.flatnonzero(owner == points), (np.cumsum(owner == points) - 1)[owner]
 
-
-def _unit(problem: Problem) -> float:
-    """A power of two that keeps the solver's sums clear of overflow and underflow."""
-    size = float(np.abs(problem.preference[problem.allowed]).max())
-    if problem.n_clusters or not size:
-        probes = problem.source.pairs(
-            np.arange(min(problem.size, 8)), np.full(min(problem.size, 8), problem.size - 1)
-        )
-        size = max(
-            size, float(np.abs(probes[np.isfinite(probes)]).max(initial=0) * problem.weight.mean())
-        )
-    exponent = int(np.frexp(size)[1])
-    return 2.0 ** (int(np.clip(exponent, -600, 700)) - exponent)
+    def scaled(self, problem: Problem) -> tuple[Problem, float]:
+        """The problem times a power of two that keeps sums clear of overflow and underflow."""
+        size = float(np.abs(problem.preference[problem.allowed]).max())
+        if problem.n_clusters or not size:
+            few = np.arange(min(problem.size, 8))
+            probes = self.source.pairs(few, problem.size - 1 - few)
+            size += float(np.abs(probes[probes > -np.inf]).max(initial=0) * problem.weight.mean())
+        exponent = int(np.frexp(size)[1])
+        unit = 2.0 ** (int(np.clip(exponent, -600, 700)) - exponent)
+        if unit == 1:
+            return problem, unit
+        return replace(
+            problem, preference=problem.preference * unit, weight=problem.weight * unit
+        ), unit

@@ -1,0 +1,126 @@
+"""A tree over the exemplars, from which coarser clusterings can be cut."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from sklearn.utils.validation import check_is_fitted
+
+from affinitas import inputs
+from affinitas.estimator import AffinityPropagation
+from affinitas.runtime import memory, threads
+from affinitas.runtime.arrays import Floats, Indices, best_per_group
+from affinitas.similarity import metrics
+from affinitas.solve.coarsen import central_members
+from affinitas.solve.decode import Assignment
+from affinitas.solve.problem import Problem
+from affinitas.solve.task import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    """Leaf `j` is cluster `j` of the fitted model.
+
+    Attributes
+    ----------
+    linkage : ndarray of shape (n_clusters - 1, 4)
+        In SciPy's format, with heights that never fall, for `dendrogram` and `fcluster`.
+    exemplars : ndarray
+        Each leaf's exemplar, as a row of the data.
+    sizes : ndarray
+        Each leaf's total weight: its number of points, if they are not weighted.
+    """
+
+    linkage: Floats
+    exemplars: Indices
+    sizes: Floats
+    _labels: Indices = field(repr=False)
+    _problem: Problem = field(repr=False)
+
+    def cut(
+        self, n_clusters: int | None = None, *, height: float | None = None
+    ) -> tuple[Indices, Indices]:
+        """Merge down to `n_clusters`, or up to `height`. Returns exemplars' indices and labels.
+
+        Clusters are merged whole, and each merged one takes its most central member as exemplar.
+        """
+        leaves, problem = len(self.exemplars), self._problem
+        if (n_clusters is None) == (height is None):
+            raise ValueError("Give either n_clusters or height.")
+        inputs.check_parameters(n_clusters=n_clusters)
+        if n_clusters is None:
+            n_clusters = leaves - np.count_nonzero(self.linkage[:, 2] <= height)
+        if n_clusters > leaves:
+            raise ValueError(f"n_clusters={n_clusters} is more than the model's {leaves} clusters.")
+        top = np.arange(2 * leaves - 1)
+        for merge in reversed(range(leaves - n_clusters)):
+            top[self.linkage[merge, :2].astype(np.intp)] = top[leaves + merge]
+        group = np.unique(top[:leaves], return_inverse=True)[1]
+
+        first = self.exemplars[best_per_group(group, self.sizes)]
+        owner = first[group[self._labels]]
+        value = problem.source.pairs(np.arange(problem.size), owner)
+        np.multiply(value, problem.weight, out=value, where=value > -np.inf)
+        value[first] = problem.preference[first]
+        found = Assignment(owner, value)
+        better = central_members(problem, found, 8)[0]
+        merged = np.bincount(group)[group[self._labels[found.exemplars]]] > 1
+        exemplars, position = np.unique(
+            np.where(merged, better, found.exemplars), return_inverse=True
+        )
+        return exemplars, position[found.labels]
+
+
+def exemplar_hierarchy(
+    model: AffinityPropagation, X: Any, sample_weight: Any = None, candidates: Any = None
+) -> Hierarchy:
+    """Ward's agglomeration of a fitted model's exemplars, each weighted by its cluster.
+
+    `X`, `sample_weight` and `candidates` are what the model was fitted on.
+    """
+    check_is_fitted(model, "labels_")
+    X, weight, allowed = inputs.check_points(X, model.affinity, sample_weight, candidates)
+    exemplars, labels = model.cluster_centers_indices_, model.labels_
+    if len(weight) != len(labels):
+        raise ValueError(f"The model was fitted on {len(labels)} points, but X has {len(weight)}.")
+    if not isinstance(model.preference, str | None):
+        allowed &= inputs.check_preference(model.preference, len(labels)) > -np.inf
+    leaves = len(exemplars)
+    memory.require(24 * leaves**2, f"A hierarchy of {leaves:,} exemplars", "Fit fewer clusters.")
+    with threads.limit(model.n_jobs):
+        task = Task(metrics.build(model.affinity, X), weight, merge=False)
+        problem = task.problem(np.where(allowed, task.neutral, -np.inf), leaves)
+        apart = task.source.select(exemplars, exemplars).distances(np.arange(leaves))
+    sizes, power = np.bincount(labels, weight), 2 if task.source.quadratic else 1
+    linkage = _ward(((apart + apart.T) / 2) ** power, np.maximum(sizes / weight.mean(), 1e-12))
+    linkage[:, 2] **= 1 / power
+    return Hierarchy(linkage, exemplars, sizes, labels, problem)
+
+
+def _ward(apart: Floats, mass: Floats) -> Floats:
+    """Nearest-neighbour chains with Lance and Williams' update. SciPy's takes no weights."""
+    leaves, merges, chain = len(mass), [], []
+    cost = apart * (2 * mass * mass[:, None] / (mass + mass[:, None]))
+    np.fill_diagonal(cost, np.inf)
+    alive = np.ones(leaves, bool)
+    while len(merges) < leaves - 1:
+        chain = chain or [int(np.argmax(alive))]
+        a, b = chain[-1], int(np.argmin(cost[chain[-1]]))
+        if len(chain) == 1 or cost[a, b] < cost[a, chain[-2]]:
+            chain.append(b)
+            continue
+        b, chain = chain[-2], chain[:-2]
+        merges.append((float(cost[a, b]), a, b))
+        joined = (mass + mass[a]) * cost[a] + (mass + mass[b]) * cost[b] - mass * cost[a, b]
+        cost[a] = cost[:, a] = np.maximum(joined / (mass + mass[a] + mass[b]), cost[a, b])
+        cost[:, b], alive[b] = np.inf, False
+        mass[a] += mass[b]
+
+    linkage, sets, node = np.empty((leaves - 1, 4)), DisjointSet(range(leaves)), list(range(leaves))
+    for row, (height, a, b) in enumerate(sorted(merges, key=lambda merge: merge[0])):
+        children = sorted((node[sets[a]], node[sets[b]]))
+        sets.merge(a, b)
+        node[sets[a]] = leaves + row
+        linkage[row] = *children, height, sets.subset_size(a)
+    return linkage
