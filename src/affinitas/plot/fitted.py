@@ -1,0 +1,85 @@
+"""A fitted model together with its data: what every picture starts from."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from affinitas import inputs
+from affinitas.estimator import AffinityPropagation
+from affinitas.runtime.arrays import Array, Floats, Indices
+from affinitas.similarity import metrics
+from affinitas.similarity.base import Similarity
+
+
+class Fitted:
+    def __init__(self, model: AffinityPropagation, X: Any):
+        check_is_fitted(model, "labels_")
+        self.affinity = model.affinity
+        self.data = inputs.check_data(X, model.affinity)
+        self.labels: Indices = model.labels_
+        self.exemplars: Indices = model.cluster_centers_indices_
+        self.sizes: Indices = np.bincount(self.labels)
+        self.size = len(self.labels)
+        self.columns = [str(name) for name in getattr(X, "columns", ())]
+        if (rows := self.data.shape[0]) != self.size:
+            raise ValueError(f"The model was fitted on {self.size} points, but X has {rows}.")
+        #: Whether the data's columns are features, rather than similarities or nothing at all.
+        self.tabular = self.data.ndim == 2 and self.affinity != "precomputed"
+        if self.data.ndim == 2 and (width := self.data.shape[1]) != model.n_features_in_:
+            raise ValueError(
+                f"The model was fitted on {model.n_features_in_} columns, but X has {width}."
+            )
+
+    @cached_property
+    def source(self) -> Similarity:
+        return metrics.build(self.affinity, self.data)
+
+    @cached_property
+    def similarity(self) -> Floats:
+        """Each point's similarity to its exemplar."""
+        return self.source.pairs(np.arange(self.size), self.exemplars[self.labels])
+
+    @cached_property
+    def typicality(self) -> Floats:
+        """Sorts a cluster's exemplar first and its least similar member last."""
+        key = -self.similarity
+        key[self.exemplars] = -np.inf
+        return key
+
+    def ranks(self, key: Array) -> Indices:
+        """Each point's place within its cluster, by rising key."""
+        order = np.argsort(key, kind="stable")
+        narrow = self.labels.astype(np.min_scalar_type(len(self.sizes)))  # sorts by radix
+        order = order[np.argsort(narrow[order], kind="stable")]
+        ranks = np.empty(self.size, np.intp)
+        ranks[order] = np.arange(self.size) - (np.cumsum(self.sizes) - self.sizes).repeat(
+            self.sizes
+        )
+        return ranks
+
+    def sample(self, count: int) -> Indices:
+        """About `count` rows, ascending: every exemplar, and no small cluster left bare."""
+        share = np.maximum(count / self.size, min(20, count / len(self.sizes) / 4) / self.sizes)
+        chosen = np.random.default_rng(0).random(self.size) < share[self.labels]
+        chosen[self.exemplars] = True
+        return np.flatnonzero(chosen)
+
+    def names(self, names: Any) -> Array | None:
+        """What to call each row. Strings name themselves."""
+        if names is None:
+            return self.data if self.affinity in metrics.STRING_METRICS else None
+        return self.per_row("names", names, object)
+
+    def per_row(self, what: str, values: Any, dtype: type) -> Array:
+        try:
+            array: Array = np.asarray(values, dtype)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{what} must be numeric: {error}.") from None
+        if array.shape != (self.size,):
+            raise ValueError(
+                f"{what} must hold one value for each of the {self.size} points; "
+                f"got shape {array.shape}."
+            )
+        return array

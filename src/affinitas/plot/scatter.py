@@ -1,0 +1,113 @@
+"""The clusters, with spokes to their starred exemplars."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.text import Annotation
+from matplotlib.transforms import Bbox
+
+from affinitas.estimator import AffinityPropagation
+from affinitas.plot import style
+from affinitas.plot.fitted import Fitted
+from affinitas.plot.layout import PALETTE, Projection, layout
+
+#: More of each would only hide the others.
+_POINTS, _SPOKES, _LABELS = 30_000, 3_000, 60
+
+
+def clusters(
+    model: AffinityPropagation,
+    X: Any,
+    *,
+    ax: Axes | None = None,
+    names: Sequence[str] | None = None,
+    axis_names: Sequence[str] | None = None,
+    projection: Projection = "auto",
+) -> Axes:
+    """Draw the points by cluster, each joined to its starred exemplar.
+
+    Parameters
+    ----------
+    model, X : a fitted model, and the data it was fitted on
+    ax : Axes, optional
+    names : sequence of shape (n_samples,), optional
+        What to call each row. The largest clusters are labelled with their exemplar's name.
+    axis_names : sequence of str, optional
+        The features' names, used when the features themselves are the axes.
+    projection : "auto", "pca" or "islands"
+        "auto" draws one or two features as they are, and otherwise takes principal components if
+        they keep the clusters apart. "islands" is a schematic made from the similarities alone.
+    """
+    fitted = Fitted(model, X)
+    if axis_names is not None:
+        fitted.columns = list(axis_names)
+    called, placed = fitted.names(names), layout(fitted, projection)
+    points, labels, count = placed.points, fitted.labels, len(fitted.sizes)
+    colours, centres = to_rgba_array(PALETTE)[placed.colours], points[fitted.exemplars]
+    ax = style.axes(ax, (10, 5.5) if placed.kind == "map" else (8, 6))
+
+    rows = fitted.sample(_SPOKES)
+    spokes = np.stack([points[rows], centres[labels[rows]]], axis=1)
+    faint = float(np.clip(8 / np.sqrt(len(rows)), 0.2, 0.5))
+    lines = LineCollection(
+        list(spokes), colors=colours[labels[rows]], lw=0.5, alpha=faint, zorder=1
+    )
+    ax.add_collection(lines, autolim=False)
+    rows = fitted.sample(_POINTS)
+    dot = np.clip(600 / len(rows) ** 0.58, 1.5, 26)
+    for colour in np.unique(placed.colours):  # one colour a call lets matplotlib stamp the dots
+        own = rows[placed.colours[labels[rows]] == colour]
+        ax.scatter(
+            *points[own].T, dot, color=PALETTE[colour], lw=0, alpha=0.8, rasterized=len(rows) > 5000
+        )
+    star = np.clip(700 / np.sqrt(count), 12, 230)
+    rim = np.sqrt(star) / 18
+    ax.scatter(*centres.T, s=star, c=colours, marker="*", edgecolors=style.INK, lw=rim, zorder=3)
+
+    text = style.verbatim()
+    if called is not None:
+        taken: list[Bbox] = []
+        for j in np.argsort(-fitted.sizes, kind="stable")[:_LABELS]:
+            name = style.short(called[fitted.exemplars[j]])
+            ax.add_artist(_Label(name, centres[j], np.sqrt(star) / 2 + 2, taken, **text))
+
+    ax.set_xlabel(placed.axes[0], **text)
+    ax.set_ylabel(placed.axes[1], **text)
+    if placed.aspect:
+        ax.set_aspect(placed.aspect, adjustable="datalim")
+    if placed.kind == "map":
+        ax.grid(color=style.RULE, lw=0.4)
+        ax.set_axisbelow(True)
+    if placed.kind == "islands":
+        ax.set(xticks=[], yticks=[], frame_on=False)
+        ax.margins(0.02)
+        ax.set_xlabel(placed.caption.replace(", and ", ",\nand "), color=style.FAINT, fontsize=8)
+    drawn = f" ({len(rows):,} drawn)" if len(rows) < fitted.size else ""
+    style.title(
+        ax, f"{style.counted(count, 'cluster')} of {style.counted(fitted.size, 'point')}{drawn}"
+    )
+    return ax
+
+
+class _Label(Annotation):
+    """Gives way to earlier labels at each drawing, so any size or zoom stays legible."""
+
+    def __init__(self, name: str, point: Any, lift: float, taken: list[Bbox], **text: Any):
+        plate = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.8}
+        super().__init__(name, point, (0, lift), textcoords="offset points", bbox=plate, **text)
+        self.set(ha="center", va="bottom", size=8, color=style.INK, zorder=4, in_layout=False)
+        self._taken, self._place = taken, len(taken)
+        taken.append(Bbox.unit())
+
+    def draw(self, renderer: RendererBase) -> None:
+        box, frame = self.get_window_extent(renderer).padded(3), self.figure.bbox
+        inside = frame.x0 <= box.x0 and box.x1 <= frame.x1
+        free = inside and not any(map(box.overlaps, self._taken[: self._place]))
+        self._taken[self._place] = box if free else Bbox.unit()
+        if free:
+            super().draw(renderer)

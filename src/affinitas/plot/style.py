@@ -1,0 +1,44 @@
+"""What the pictures share: axes, inks, and the setting of users' text."""
+
+from typing import Any
+
+from matplotlib import font_manager, rcParams
+from matplotlib.axes import Axes
+
+INK, FAINT, RULE = "#22272e", "#6b7480", "#d5d9df"
+#: Matplotlib's own font has no Chinese, Japanese or Korean.
+_WIDE_FONTS = (
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Hiragino Sans GB"),
+    *("Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS"),
+)
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (8, 6)) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot  # loading it picks a back end
+
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[:].set_color(RULE)
+    ax.tick_params(which="both", color=RULE, labelcolor=FAINT, labelsize=9)
+    return ax
+
+
+def title(ax: Axes, text: str) -> None:
+    ax.set_title(text, fontsize=11)
+
+
+def verbatim() -> dict[str, Any]:
+    """Text properties under which `$`, `_` and any script are drawn as they are."""
+    installed = set(font_manager.get_font_names())
+    families = [*rcParams["font.family"], *(name for name in _WIDE_FONTS if name in installed)]
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def short(name: object, width: int = 28) -> str:
+    text = " ".join(str(name).split())
+    return text if len(text) <= width else text[: width - 1].rstrip() + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

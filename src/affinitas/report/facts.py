@@ -1,0 +1,55 @@
+"""The settings and the quality of a run, as lines for a reader."""
+
+import numpy as np
+
+from affinitas import __version__
+from affinitas.estimator import AffinityPropagation
+from affinitas.plot.fitted import Fitted
+from affinitas.plot.style import counted
+from affinitas.runtime.arrays import Floats
+from affinitas.solve.silhouette import Silhouettes
+
+#: The silhouette keeps some hundred distances for each point, so beyond this it takes a sample.
+_SILHOUETTE_POINTS = 30_000
+
+
+def silhouette(fitted: Fitted, weight: Floats) -> float | None:
+    rows = fitted.sample(_SILHOUETTE_POINTS)
+    if not (1 < len(fitted.sizes) < _SILHOUETTE_POINTS / 2 and weight[rows].any()):
+        return None
+    source = fitted.source.select(rows, rows) if len(rows) < fitted.size else fitted.source
+    value = Silhouettes(source, weight[rows], 0)(fitted.labels[rows])
+    return value if np.isfinite(value) else None
+
+
+def quality(model: AffinityPropagation, fitted: Fitted) -> dict[str, str]:
+    sizes, outcome = fitted.sizes, "converged" if model.converged_ else "did not converge"
+    lines = {
+        "Net similarity": f"{model.net_similarity_:,.8g}",
+        "Messages": f"{outcome} in {counted(model.n_iter_, 'iteration')}",
+        "Cluster sizes": f"{sizes.min():,} to {sizes.max():,}, median {np.median(sizes):,g}",
+        "Single-row clusters": f"{np.count_nonzero(sizes == 1):,}",
+    }
+    if hasattr(model, "optimality_gap_"):
+        lines["Optimality gap"] = f"proved to be at most {model.optimality_gap_:.3%}"
+    if hasattr(model, "shortlist_"):
+        verdict = "Natural counts" if model.stands_out_ else "No count stands out; try"
+        lines[verdict] = ", ".join(map(str, model.shortlist_))
+    return lines
+
+
+def settings(model: AffinityPropagation) -> dict[str, str]:
+    """How the model was set: the essentials, then whatever else is not a default."""
+    used, chosen = model.preference_, model.preference
+    preference = "one for each row" if np.ndim(used) else f"{used:,.6g}"
+    lines = {
+        "Affinity": str(getattr(model.affinity, "__name__", model.affinity)),
+        "Preference": preference + (f" ({chosen})" if isinstance(chosen, str) else ""),
+        "Method": model.method_,
+    }
+    defaults = AffinityPropagation().get_params()
+    for name, value in model.get_params(deep=False).items():
+        told = name in ("affinity", "preference", "method", "verbose", "copy", "n_jobs")
+        if not told and value != defaults[name]:
+            lines[name] = str(value)
+    return lines | {"Made with": f"affinitas {__version__}"}
