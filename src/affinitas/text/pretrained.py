@@ -1,0 +1,57 @@
+"""Features from a sentence-transformers model."""
+
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from affinitas.runtime.arrays import Array, slices
+
+#: A batch holds about this many tokens.
+_BATCH_TOKENS = 256
+
+
+@lru_cache(maxsize=1)
+def _load(name: str) -> Any:
+    if not find_spec("sentence_transformers"):
+        raise ImportError(
+            'A text model needs sentence-transformers. Run pip install ".[embeddings]" in a clone '
+            "of affinitas."
+        )
+    from sentence_transformers import SentenceTransformer
+
+    try:
+        return SentenceTransformer(name)
+    except (OSError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(f"Cannot load the text model {name!r}: {cause}") from error
+
+
+class Pretrained:
+    """A model by its name or folder, loaded on first use."""
+
+    def __init__(self, name: str):
+        self._name = name
+
+    def transform(self, texts: list[str]) -> Any:
+        """The embeddings, each the same to the last bit whatever the other texts are.
+
+        Rounding depends on a batch's shape, so a text's own length fixes that shape: a batch holds
+        texts of one length, and a short batch is filled up with repeats.
+        """
+        model = _load(self._name)
+        tokens = model.tokenizer(texts, truncation=True, max_length=model.max_seq_length)
+        lengths = np.array([len(ids) for ids in tokens["input_ids"]])
+        rows: dict[int, Array] = {}
+        for length in np.unique(lengths):
+            group, size = np.flatnonzero(lengths == length), max(1, _BATCH_TOKENS // int(length))
+            for part in slices(len(group), size):
+                batch = [texts[row] for row in np.resize(group[part], size)]
+                encoded = model.encode(batch, batch_size=size, show_progress_bar=False)
+                rows.update(zip(group[part], encoded, strict=False))
+        return sparse.csr_array(np.array([rows[row] for row in range(len(texts))], np.float32))
+
+    def state(self) -> dict[str, Array]:
+        return {"model": np.array(self._name)}

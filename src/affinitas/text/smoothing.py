@@ -1,0 +1,57 @@
+"""Moving each text towards the texts like it.
+
+One short text is a poor stand-in for its topic, and an exemplar is one text. Blended with its
+neighbours it stands for the topic about as well as a mean does. The neighbours come from a fixed
+set of landmarks, so the cost is linear and a new text is treated like a training text.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from affinitas.runtime.arrays import Array, slices
+
+_MOST_LANDMARKS = 5_000
+#: Unit vectors are scaled by this and rounded. Their products then stay below 2**24, which float32
+#: sums exactly in any order, so a text's neighbours do not depend on how BLAS splits the batch.
+_SCALE = 2048
+#: A text keeps this share of itself, so that it stays apart if it has no close neighbours.
+_OWN = 0.05
+#: Each round lets a landmark feel neighbours one step further away.
+_ROUNDS = 3
+
+
+def _whole(rows: Array) -> Array:
+    return np.rint(rows * _SCALE, dtype=np.float32)
+
+
+class Landmarks(NamedTuple):
+    """Where each landmark is, and where it draws its neighbours to."""
+
+    places: Array
+    targets: Array
+
+    @classmethod
+    def fit(cls, rows: Array) -> Self:
+        """From unit rows in random order."""
+        rows = rows[:_MOST_LANDMARKS]
+        landmarks = cls(_whole(rows).astype(np.int16), rows)
+        for _ in range(_ROUNDS):
+            landmarks = landmarks._replace(targets=landmarks.smooth(rows).astype(np.float16))
+        return landmarks
+
+    def smooth(self, rows: Array) -> Array:
+        """Unit rows, each blended with its nearest landmarks' targets. Zero rows stay zero."""
+        places, targets = self.places.T.astype(np.float32), self.targets.astype(np.float32)
+        count = max(1, round(0.35 * len(targets) ** 0.5))
+        smoothed = _OWN * rows
+        for part in slices(len(rows), 256):
+            products = _whole(rows[part]) @ places
+            least = np.partition(products, -count)[:, [-count]]
+            near = np.flatnonzero(products >= np.maximum(least, 1))
+            weights = (products.ravel()[near] / _SCALE**2) ** 2 / count
+            links = sparse.csr_array((weights, np.divmod(near, len(targets))), products.shape)
+            smoothed[part] += links @ targets
+        return np.asarray(normalize(smoothed))
