@@ -61,13 +61,13 @@ def dendrogram(
         if free[leaf]:
             shown.append(leaf)
             free &= np.abs(place[:leaves] - place[leaf]) >= spacing
-    called = None if names is None else np.asarray(names, object)[hierarchy.exemplars]
-    labels = [
-        f"{f'cluster {j}' if called is None else style.short(called[j], 40)} "
-        f"({hierarchy.sizes[j]:,.{0 if hierarchy.sizes[j] >= 1000 else 4}"
-        f"{'f' if hierarchy.sizes[j] >= 1000 else 'g'}})"
-        for j in shown
-    ]
+    called = [f"cluster {j}" for j in shown]
+    if names is not None:
+        called = [
+            style.short(name, 40) for name in np.array(names, object)[hierarchy.exemplars[shown]]
+        ]
+    sizes = [f"{size:,.0f}" if size >= 100 else f"{size:.3g}" for size in hierarchy.sizes[shown]]
+    labels = [f"{name} ({size})" for name, size in zip(called, sizes, strict=True)]
     ax.set_yticks(place[shown], labels, fontsize=8, color=style.INK, **style.verbatim())
     ax.spines["left"].set_visible(False)
     some = f" ({len(shown)} labelled)" if len(shown) < leaves else ""
