@@ -10,7 +10,7 @@ from string import Template
 from typing import Any
 
 #: In the order in which they run.
-_SCRIPTS = ("dom.js", "map.js", "panel.js", "main.js")
+_SCRIPTS = ("dom.js", "data.js", "map.js", "panel.js", "main.js")
 
 
 def render(title: str, content: dict[str, Any]) -> str:

@@ -91,6 +91,15 @@ def write_report(
         )
     if len(table) > _COLUMNS:
         notes.append(f"The first {_COLUMNS} of {len(table):,} columns are listed.")
+    about: dict[str, Any] = {
+        "size": fitted.sizes.tolist(),
+        "listed": np.bincount(labels[rows]).tolist(),
+        "weight": [None] * count if weights is None else np.bincount(labels, weight).tolist(),
+        "colour": placed.colours.tolist(),
+        "terms": [[]] * count if terms is None else [list(map(str, each)) for each in terms],
+        "numeric": traits.numeric(measured, labels, weight),
+        "categorical": traits.categorical(others, labels[rows], weight[rows]),
+    }
     content = {
         "total": fitted.size,
         "silhouette": silhouette,
@@ -102,15 +111,9 @@ def write_report(
             for name, line in {**facts.settings(model), **(settings or {})}.items()
         ],
         "map": _map(fitted, placed, rows, features is None),
-        "clusters": {
-            "size": fitted.sizes.tolist(),
-            "listed": np.bincount(labels[rows]).tolist(),
-            "weight": None if weights is None else np.bincount(labels, weight).tolist(),
-            "colour": placed.colours.tolist(),
-            "terms": terms and [[str(term) for term in each] for each in terms],
-            "numeric": traits.numeric(measured, labels, weight),
-            "categorical": traits.categorical(others, labels[rows], weight[rows]),
-        },
+        "clusters": [
+            dict(zip(about, each, strict=True)) for each in zip(*about.values(), strict=True)
+        ],
         # By cluster, with each exemplar first and its least similar member last.
         "rows": {
             "number": _packed(numbers[rows], "<f8"),
@@ -148,12 +151,14 @@ def _texts(values: Array) -> list[str]:
 def _map(fitted: Fitted, placed: Layout, rows: Indices, own_units: bool) -> dict[str, Any]:
     points = placed.points[rows]
     low, high = points.min(axis=0), points.max(axis=0)
-    unit = (points - low) / np.where(high > low, high - low, 1)
+    span = np.where(high > low, high - low, (high - low).max() or 1)
+    low = (low + high - span) / 2
+    unit = (points - low) / span
     return {
         "x": _packed(unit[:, 0], "<f4"),
         "y": _packed(unit[:, 1], "<f4"),
         "low": low.tolist(),
-        "high": high.tolist(),
+        "span": span.tolist(),
         "aspect": placed.aspect,
         "axes": placed.axes,
         "ticks": placed.kind == "map" or (placed.kind == "plane" and own_units),
