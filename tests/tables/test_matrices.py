@@ -23,7 +23,7 @@ from affinitas import tables
 def test_matrix_with_and_without_labels(save, text, labels):
     matrix, points = tables.read_matrix(save(text, "in.txt"))
     assert_array_equal(matrix, [[0, -1.5], [-np.inf, 3]])
-    assert (points and tables.read_texts(points)) == labels
+    assert (points and points.text("id").to_pylist()) == labels
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_bad_matrices(save, text, message):
 )
 def test_triplets_keep_zeros_under_any_ids(save, text, ids):
     matrix, points = tables.read_triplets(save(text, "in.txt"))
-    assert tables.read_texts(points) == ids
+    assert points.text("id").to_pylist() == ids
     assert dict(matrix.todok().items()) == {(0, 1): 0, (1, 0): -2.5, (2, 0): -1}
 
 

@@ -75,7 +75,7 @@ def test_a_few_accents_among_numbers_and_a_named_encoding(table):
 
 def test_an_accent_far_down_the_file_is_read(table):
     text = "name,x\n" + "plain,1\n" * 40_000 + "Zoë,2\n"
-    assert tables.read_texts(table(text), "name")[-1] == "Zoë"
+    assert tables.read_texts(table(text), "name").texts[-1] == "Zoë"
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_workbook_with_a_cover_sheet_and_a_title(tmp_path):
             sheet.write_row(3 + 2 * row, 1, [f"000{row}", *values])
     table = tables.read(path)
     assert_array_equal(features(table), NUMBERS)
-    assert tables.read_texts(table, "id")[1] == "0001"
+    assert tables.read_texts(table, "id").texts[1] == "0001"
     assert "'Data'" in table.notes[0]
     assert tables.read(path, tables.ReadOptions(sheet="Cover")).names == ("About",)
 
@@ -157,13 +157,16 @@ def test_json_lines_with_uneven_records(table):
     records = [{"x": 1, "id": 2**70, "v": "a"}, {"x": 2.5, "v": 3, "tags": ["é"]}]
     read = table("\n\n".join(map(json.dumps, records)), "in.jsonl")
     assert_array_equal(tables.prepare(read, ["x"], standardize=False).values, [[1], [2.5]])
-    assert tables.read_texts(read, "id") == [str(2**70), ""]
-    assert tables.read_texts(read, "v") == ["a", "3"]
-    assert tables.read_texts(read, "tags") == ["", '["é"]']
+    assert read.text("id").to_pylist() == [str(2**70), ""]
+    assert read.text("v").to_pylist() == ["a", "3"]
+    assert read.text("tags").to_pylist() == ["", '["é"]']
 
 
 def test_one_text_per_line(table):
-    assert tables.read_texts(table('a, "b"\r\n\nc\u2028d\n', "in.txt")) == ['a, "b"', "c\u2028d"]
+    assert tables.read_texts(table('a, "b"\r\n\nc\u2028d\n', "in.txt")).texts == [
+        'a, "b"',
+        "c\u2028d",
+    ]
 
 
 @pytest.mark.parametrize("data", [b"x\n1\n2\n", gzip.compress(b'{"x": 1}\n{"x": 2}\n')])

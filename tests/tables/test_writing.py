@@ -38,7 +38,7 @@ def test_cells_survive_a_round_trip(tmp_path_factory, suffix, rows):
         csv.writer(file).writerows([("n", "a", "b"), *((n, *row) for n, row in enumerate(rows))])
     tables.write_table(clustered(tables.read(folder / "trip.csv")), folder / f"out.{suffix}")
     back = tables.read(folder / f"out.{suffix}")
-    assert list(zip(*(tables.read_texts(back, name) for name in "ab"), strict=True)) == rows
+    assert list(zip(*(back.text(name).to_pylist() for name in "ab"), strict=True)) == rows
 
 
 def test_standard_output_keeps_cells_and_skipped_rows(table, capsys):

@@ -1,9 +1,10 @@
 """Files in, features out, and the same rows back with their clusters."""
 
 from .atomic import atomic_write, check_writable
-from .columns import read_candidates, read_texts, read_weights
+from .columns import is_text, read_candidates, read_texts, read_weights
 from .features import Features, Missing, Preparation, prepare
 from .matrices import Similarities, read_matrix, read_triplets
+from .numbers import strict_numbers
 from .reading import read
 from .source import FORMATS, ReadOptions
 from .table import Table
@@ -20,6 +21,7 @@ __all__ = [
     "atomic_write",
     "check_destination",
     "check_writable",
+    "is_text",
     "prepare",
     "read",
     "read_candidates",
@@ -27,6 +29,7 @@ __all__ = [
     "read_texts",
     "read_triplets",
     "read_weights",
+    "strict_numbers",
     "with_clusters",
     "write_table",
 ]

@@ -1,18 +1,25 @@
 """Columns with a role of their own: weights, candidates, text and coordinates."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .numbers import is_missing, matches, strict_numbers
+from .numbers import is_missing, is_number, matches, strict_numbers
 from .table import Table, some
 
 _YES = r"(?i)^(y|yes|t|true|x|1([.,]0+)?|ja|wahr|oui|vrai|s[ií]|是)$"
 _NO = r"(?i)^(n|no|f|false|0([.,]0+)?|nein|falsch|non|faux|否)$"
 _LATITUDE = {"lat", "latitude", "纬度"}
 _LONGITUDE = {"lon", "lng", "long", "longitude", "经度"}
+
+
+class Texts(NamedTuple):
+    column: str
+    texts: list[str]  # one for each of `rows`
+    rows: NDArray[np.intp]  # positions in the table
 
 
 def words(name: str) -> list[str]:
@@ -41,11 +48,22 @@ def read_candidates(table: Table, name: str) -> NDArray[np.bool_]:
     return yes
 
 
-def read_texts(table: Table, name: str | None = None) -> list[str]:
-    """A column's texts, "" where empty. A table with one column needs no name."""
+def read_texts(table: Table, name: str | None = None) -> Texts:
+    """A column's texts, trimmed, without the empty ones. A lone column needs no name."""
     if name is None and len(table.names) > 1:
         raise ValueError(f"{table.source}: name one of {some(table.names, 12)} with --text")
-    return list(table.text(table.names[0] if name is None else table.find(name)).to_pylist())
+    name = table.names[0] if name is None else table.find(name)
+    text = pc.utf8_trim_whitespace(table.text(name))
+    rows = np.flatnonzero(pc.not_equal(text, ""))
+    if not len(rows):
+        raise ValueError(f"{table.source}: column {name!r} has no text")
+    return Texts(name, text.take(rows).to_pylist(), rows)
+
+
+def is_text(table: Table, name: str) -> bool:
+    """Whether a column holds more words than numbers."""
+    text = table.text(name)
+    return bool(2 * is_number(text).sum() < (~is_missing(text)).sum())
 
 
 def find_coordinates(table: Table, chosen: list[str] | None) -> list[str]:

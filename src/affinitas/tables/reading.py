@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from gzip import BadGzipFile
 from io import BytesIO
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -31,6 +30,7 @@ _DAMAGE = (
     *(BadGzipFile, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error),
     *(CalamineError, pa.ArrowException),
 )
+_NUMBERS = re.compile(r"(?i)(?=.*\d)(?:[-+\d.,;| ]|(?<=\d)e|nan?)+")
 
 
 def read(path: StrPath, options: ReadOptions | None = None) -> Table | Array:
@@ -73,9 +73,12 @@ def _read_spaced(source: Source) -> Table:
 def _read_lines(source: Source) -> Table:
     text = source.text()
     texts = [line.rstrip("\r\n") for line in lines(text) if line.strip()]
-    # Excel saves tab-separated tables as .txt.
-    if not source.options.format and all("\t" in t.lstrip() for t in islice(texts, SAMPLE_ROWS)):
-        return read_delimited(text, "\t", source)
+    if not source.options.format:
+        # Excel saves tab-separated tables as .txt, and NumPy and R save numbers so.
+        if all("\t" in line.lstrip() for line in texts[:SAMPLE_ROWS]):
+            return read_delimited(text, "\t", source)
+        if len(texts) > 1 and all(map(_NUMBERS.fullmatch, texts[1:SAMPLE_ROWS])):
+            return _read_spaced(source)
     cells = pa.table({"text": pa.array(texts[bool(source.options.header) :], pa.string())})
     return Table(cells, source.name, has_header=False)
 
@@ -113,9 +116,10 @@ def _read_array(source: Source) -> Array:
         arrays = _load_arrays(source.file())
     except (ValueError, KeyError) as error:
         raise ValueError(f"{source.name} is not an array of numbers saved by NumPy") from error
-    if len(arrays) != 1:
-        raise ValueError(f"{source.name} holds the arrays {some(arrays)}; save one on its own")
-    (array,) = arrays.values()
+    wanted = source.options.array or (next(iter(arrays)) if len(arrays) == 1 else None)
+    if wanted not in arrays:
+        raise ValueError(f"{source.name} holds the arrays {some(arrays)}; name one with --array")
+    array = arrays[wanted]
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or 0 in array.shape:
         raise ValueError(
             f"{source.name} holds {array.dtype} of shape {array.shape}, not rows of real numbers"

@@ -45,6 +45,7 @@ class ReadOptions:
     header: bool | None = None
     decimal: str | None = None
     sheet: str | None = None
+    array: str | None = None
     encoding: str | None = None
 
     def __post_init__(self) -> None:

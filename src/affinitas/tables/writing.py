@@ -33,13 +33,14 @@ def with_clusters(
     exemplar_row: ArrayLike,
     is_exemplar: ArrayLike,
     similarity: ArrayLike,
+    canonical: ArrayLike | None = None,
     rows: ArrayLike | None = None,
 ) -> Table:
-    """Append the four output columns, under a numbered suffix if one of their names is taken.
+    """Append the output columns, under a numbered suffix if one of their names is taken.
 
     The arrays have one entry for each of `rows`, the positions that were clustered (by default,
     all). `exemplar_row` is a position too, and is written counting from 1. Skipped rows and
-    those with a negative `cluster` get empty cells. With no table, the four stand alone.
+    those with a negative `cluster` get empty cells. With no table, they follow row numbers.
     """
     labels = np.asarray(cluster)
     positions = np.arange(len(labels)) if rows is None else np.asarray(rows)
@@ -49,12 +50,15 @@ def with_clusters(
     entry[positions] = np.where(labels < 0, -1, np.arange(len(labels)))
     picks = pa.array(entry, mask=entry < 0)
 
+    arrays = (labels, np.asarray(exemplar_row) + 1, np.asarray(is_exemplar, bool), similarity)
+    columns = dict(zip(OUTPUT_COLUMNS, arrays, strict=True))
+    if canonical is not None:
+        columns["canonical"] = canonical
     taken = {name.strip().casefold() for name in table.names}
     suffixes = chain([""], (f"_{number}" for number in count(2)))
-    suffix = next(s for s in suffixes if taken.isdisjoint(name + s for name in OUTPUT_COLUMNS))
-    columns = (labels, np.asarray(exemplar_row) + 1, np.asarray(is_exemplar, bool), similarity)
+    suffix = next(s for s in suffixes if taken.isdisjoint(name + s for name in columns))
     cells = table.cells
-    for name, values in zip(OUTPUT_COLUMNS, columns, strict=True):
+    for name, values in columns.items():
         cells = cells.append_column(name + suffix, pa.array(np.asarray(values)).take(picks))
     return replace(table, cells=cells)
 

@@ -1,0 +1,5 @@
+"""`python -m affinitas`."""
+
+from affinitas.cli import main
+
+raise SystemExit(main())

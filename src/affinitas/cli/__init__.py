@@ -1,0 +1,31 @@
+"""The command line. Only `click` loads before a command runs, so that `--help` is quick."""
+
+import warnings
+from collections.abc import Sequence
+
+import click
+
+from .commands import affinitas
+from .messages import EXPECTED, complain, explain
+
+__all__ = ["main"]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and give its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
+            return int(affinitas.main(arguments, "affinitas", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.ClickException as error:
+        complain(error.format_message())
+        return error.exit_code
+    except click.Abort:
+        complain("interrupted")
+        return 130
+    except EXPECTED as error:
+        complain(explain(error))
+        return 1

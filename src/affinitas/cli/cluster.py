@@ -1,0 +1,92 @@
+"""`affinitas cluster`: load, fit, and hand over the results."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import dataset
+from .options import Choice, Reading
+from .outputs import Outputs
+from .screen import Screen
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .clustering import Clustering
+
+
+def run(
+    reading: Reading,
+    choice: Choice,
+    parameters: dict[str, Any],
+    *,
+    output: str | None,
+    plot: str | None,
+    report: str | None,
+    save_model: str | None,
+    quiet: bool,
+) -> int:
+    screen = Screen(quiet=quiet)
+    outputs = Outputs(
+        [reading.file], screen, table=output, picture=plot, others=[report, save_model]
+    )
+    data = dataset.load(reading, choice, screen)
+    outputs.expect(data.table)
+    # The engine is slow to import, and a mistake in the file need not wait for it.
+    from . import clustering, summary
+
+    data = dataset.encode(data, choice, screen)
+    result = clustering.fit(data, **parameters, verbose=screen.live)
+    outputs.rows(result.table())
+    outputs.write(save_model, lambda path: _save(result, path, reading))
+    summary.show(result, screen)
+    outputs.picture(lambda ax: _draw(result, ax))
+    outputs.write(report, lambda path: _report(result, path, reading))
+    return outputs.finish()
+
+
+def _save(result: "Clustering", path: str, reading: Reading) -> None:
+    from affinitas import saved
+
+    data = result.data
+    named = data.affinity == "precomputed" and data.table is not None
+    model = replace(
+        saved.Model.of(result.model, data.X),
+        exemplar_rows=data.rows[result.exemplars],
+        columns=tuple(data.cells("id")) if named else None,
+        preparation=data.preparation,
+        text_column=data.text_column,
+        encoder=data.encoder,
+    )
+    saved.save_model(path, model, inputs=[reading.file])
+
+
+def _draw(result: "Clustering", ax: "Axes") -> None:
+    from affinitas import plot
+
+    data, features = result.data, result.data.features()
+    # One or two features are themselves the axes, and read best in the user's units.
+    X = np.column_stack(list(features.values())) if features and len(features) <= 2 else data.X
+    plot.clusters(result.model, X, ax=ax, names=data.names(), axis_names=list(features) or None)
+
+
+def _report(result: "Clustering", path: str, reading: Reading) -> None:
+    from affinitas.report import write_report
+
+    data = result.data
+    write_report(
+        path,
+        result.model,
+        data.X,
+        title="Clusters" if reading.file == "-" else f"Clusters in {Path(reading.file).name}",
+        columns={name: data.cells(name) for name in data.table.names} if data.table else None,
+        row_numbers=data.rows + 1,
+        features=data.features() or None,
+        terms=result.terms,
+        names=data.names(),
+        weights=data.weight,
+        settings=data.describe(),
+        inputs=[reading.file],
+    )

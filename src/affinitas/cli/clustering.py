@@ -1,0 +1,78 @@
+"""A dataset with its clusters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from affinitas import tables
+from affinitas.estimator import AffinityPropagation
+from affinitas.runtime import threads
+from affinitas.runtime.arrays import Floats, Indices
+from affinitas.similarity import metrics
+from affinitas.solve.problem import NoExemplarError
+
+from .dataset import EDIT_DISTANCES, Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    data: Dataset
+    model: AffinityPropagation
+    seconds: float
+
+    @property
+    def labels(self) -> Indices:
+        return self.model.labels_
+
+    @property
+    def exemplars(self) -> Indices:
+        return self.model.cluster_centers_indices_
+
+    @cached_property
+    def similarity(self) -> Floats:
+        """Of each point to its own exemplar, which for an exemplar is itself."""
+        X, owner = self.data.X, self.exemplars[self.labels]
+        with threads.limit(self.model.n_jobs):
+            source = metrics.build(self.data.affinity, X)
+            values = source.pairs(np.arange(len(owner)), owner)
+            if self.data.affinity == "precomputed":  # whose diagonal may be absent
+                values[self.exemplars] = source.diagonal()[self.exemplars]
+        return values + 0.0  # never -0
+
+    @cached_property
+    def terms(self) -> list[list[str]] | None:
+        """What sets each cluster of texts apart."""
+        if self.data.encoder is None or self.data.texts is None:
+            return None
+        from affinitas.text import distinctive_terms
+
+        return distinctive_terms(self.data.texts, self.labels)
+
+    def table(self) -> tables.Table:
+        """The user's rows with their clusters."""
+        data, owner = self.data, self.exemplars[self.labels]
+        return tables.with_clusters(
+            data.table,
+            cluster=self.labels,
+            exemplar_row=data.rows[owner],
+            is_exemplar=owner == np.arange(len(owner)),
+            similarity=self.similarity,
+            canonical=data.X[owner] if data.affinity in EDIT_DISTANCES else None,
+            rows=data.rows,
+        )
+
+
+def fit(data: Dataset, **parameters: Any) -> Clustering:
+    model = AffinityPropagation(affinity=data.affinity, copy=False, **parameters)
+    start = perf_counter()
+    try:
+        model.fit(data.X, sample_weight=data.weight, candidates=data.candidates)
+    except NoExemplarError as error:
+        raise ValueError(
+            f"point {data.rows[error.point] + 1} may link to none of the exemplars; "
+            "raise -k, or give more pairs"
+        ) from None
+    return Clustering(data, model, perf_counter() - start)

@@ -1,0 +1,107 @@
+"""The commands and their help. Each imports its work only when it runs."""
+
+from typing import Any
+
+import click
+
+from affinitas import __version__
+
+from . import options
+from .options import Choice, Engine, Reading, take
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def affinitas() -> None:
+    """Find the groups in a table or in texts, and one real example of each."""
+
+
+@affinitas.command()
+@options.output
+@click.option("-k", "--n-clusters", type=click.IntRange(1), metavar="N", help="How many clusters.")
+@click.option(
+    "--preference",
+    metavar="VALUE",
+    help="Higher gives more clusters: a number, a percentile of the similarities such as 10%, "
+    "median, min or max. Default: auto, the most natural count.",
+)
+@options.choice
+@click.option("--plot", metavar="FILE", help="Save a picture: .png, .svg, .pdf or .jpg.")
+@click.option("--report", metavar="FILE", help="Save an HTML report that works offline.")
+@click.option("--save-model", metavar="FILE", help="Save a model for `affinitas predict`.")
+@click.option("--certify", is_flag=True, help="Prove how near the best possible the result is.")
+@options.reading
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "exact", "approximate"]),
+    default="auto",
+    metavar="NAME",
+    help="exact or approximate. Default: auto, chosen from the data.",
+)
+@click.option("--device", metavar="NAME", help="Where to compute, such as cuda. Default: cpu.")
+@options.engine
+@options.quiet
+def cluster(n_clusters: int | None, preference: str | None, **given: Any) -> int:
+    """Cluster the rows of FILE.
+
+    The rows go to standard output with the columns cluster, exemplar_row, is_exemplar and
+    similarity added, and a summary goes to standard error. FILE may be - for standard input.
+    """
+    options.at_most_one({"-k": n_clusters, "--preference": preference})
+    reading, choice = take(Reading, given), take(Choice, given)
+    parameters = {
+        **({"n_clusters": n_clusters} if n_clusters else options.preference(preference or "auto")),
+        **{name: value for name in ("certify", "method", "device") if (value := given.pop(name))},
+        **vars(take(Engine, given)),
+    }
+    from .cluster import run
+
+    return run(reading, choice, parameters, **given)
+
+
+@affinitas.command()
+@options.output
+@options.choice
+@click.option("--plot", metavar="FILE", help="Save a picture of the path.")
+@options.reading
+@options.engine
+@options.quiet
+def explore(**given: Any) -> int:
+    """Show which numbers of clusters suit FILE.
+
+    Lists the clusterings from the fewest clusters to the most, and marks the shortlist.
+    """
+    groups = take(Reading, given), take(Choice, given), take(Engine, given)
+    from .explore import run
+
+    return run(*groups, **given)
+
+
+@affinitas.command()
+@click.argument("model")
+@options.output
+@click.option("--text", metavar="COLUMN", help="The column of texts, if its name has changed.")
+@options.reading
+@options.jobs
+@options.quiet
+def predict(**given: Any) -> int:
+    """Give the rows of FILE the clusters of a saved MODEL.
+
+    MODEL comes from `affinitas cluster --save-model`. exemplar_row counts the rows of the file
+    that it was made from.
+    """
+    reading = take(Reading, given)
+    from .predict import run
+
+    return run(reading, **given)
+
+
+@affinitas.command()
+@click.option(
+    "--plot", metavar="FILE", default="affinitas-demo.png", show_default=True, help="The picture."
+)
+def demo(plot: str) -> int:
+    """Cluster handwritten digits and save a picture."""
+    from .demo import run
+
+    return run(plot)

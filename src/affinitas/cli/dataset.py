@@ -1,0 +1,183 @@
+"""From the input file and the user's choices to the points that are clustered."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from affinitas import tables
+from affinitas.runtime.arrays import Flags, Floats, Indices
+
+from .messages import count, listing
+from .options import Choice, Reading
+from .screen import Screen
+
+if TYPE_CHECKING:
+    from affinitas.text import TextEncoder
+
+EDIT_DISTANCES = ("levenshtein", "jaro_winkler")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Points for the estimator. Every array and list has one item for each point."""
+
+    X: Any
+    affinity: str
+    rows: Indices  # positions in the table; skipped rows are absent
+    used: str  # what the points are, for the summary
+    table: tables.Table | None = None
+    preparation: tables.Preparation | None = None
+    text_column: str | None = None
+    texts: list[str] | None = None
+    encoder: "TextEncoder | None" = None
+    weight: Floats | None = None
+    candidates: Flags | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def cells(self, column: str, points: Indices | None = None) -> list[str]:
+        """What the user wrote in this column, for these points or for all."""
+        assert self.table is not None
+        rows = self.rows if points is None else self.rows[points]
+        return list(self.table.text(column).take(rows).to_pylist())
+
+    def name_column(self) -> str | None:
+        """The column that best tells a person which row is which."""
+        if self.table is None or self.texts is not None:
+            return self.text_column
+        if self.preparation is None:  # the table only names the rows of an array
+            return self.table.names[0]
+        words = [name for name, why in self.left_out.items() if why.startswith("not numeric")]
+        sample = np.arange(min(len(self.rows), 200))
+        distinct = [name for name in words if 2 * len(set(self.cells(name, sample))) > len(sample)]
+        ids = [name for name, why in self.left_out.items() if why == "id"]
+        return next(iter(distinct + ids + words), None)
+
+    def names(self) -> list[str] | None:
+        column = self.name_column()
+        return self.cells(column) if column else None
+
+    def features(self) -> dict[str, Floats]:
+        """A table's feature columns, back in the user's units."""
+        if (prepared := self.preparation) is None:
+            return {}
+        values = self.X * prepared.scale + prepared.centre
+        return dict(zip(prepared.columns, values.T, strict=True))
+
+    def describe(self) -> dict[str, str]:
+        """What was used, left out and assumed."""
+        by_reason = defaultdict(list)
+        for name, why in self.left_out.items():
+            by_reason["not numeric" if why.startswith("not numeric") else why].append(name)
+        left_out = "; ".join(f"{listing(names, 8)} ({why})" for why, names in by_reason.items())
+        facts = {"Used": self.used, "Left out": left_out, "Notes": "; ".join(self.notes)}
+        return {heading: text for heading, text in facts.items() if text}
+
+
+def read_options(reading: Reading) -> tables.ReadOptions:
+    names = (option.name for option in fields(tables.ReadOptions))
+    return tables.ReadOptions(**{name: getattr(reading, name) for name in names})
+
+
+def load(reading: Reading, choice: Choice, screen: Screen) -> Dataset:
+    """Read the input and choose its points. Texts still have to pass through `encode`."""
+    with screen.busy("Reading"):
+        if choice.triplets or choice.affinity == "precomputed":
+            read = tables.read_triplets if choice.triplets else tables.read_matrix
+            return _from_array(*read(reading.file, read_options(reading)), choice, "precomputed")
+        content = tables.read(reading.file, read_options(reading))
+        if isinstance(content, tables.Table):
+            return _from_table(content, choice, reading.missing)
+        return _from_array(content, None, choice, choice.affinity or "euclidean")
+
+
+def encode(data: Dataset, choice: Choice, screen: Screen) -> Dataset:
+    """Turn texts into vectors, unless they are compared letter by letter."""
+    if data.texts is None or data.affinity in EDIT_DISTANCES:
+        return data
+    with screen.busy("Encoding the texts"):
+        from affinitas.text import TextEncoder
+
+        encoder = TextEncoder(choice.model)
+        return replace(data, X=encoder.fit_transform(data.texts), encoder=encoder)
+
+
+def _from_array(X: Any, table: tables.Table | None, choice: Choice, affinity: str) -> Dataset:
+    what = "similarities" if affinity == "precomputed" else "an array"
+    for name in ("columns", "text", "model", "weight", "candidates"):
+        if getattr(choice, name):
+            raise ValueError(f"--{name} needs a table with columns, but the input holds {what}")
+    if affinity in EDIT_DISTANCES:
+        raise ValueError(f"--affinity {affinity} compares strings, but the input holds numbers")
+    used = "the similarities" if affinity == "precomputed" else count(X.shape[1], "column")
+    return Dataset(X, affinity, np.arange(X.shape[0]), f"{used}, as given", table)
+
+
+def _from_table(table: tables.Table, choice: Choice, missing: tables.Missing) -> Dataset:
+    if choice.text or choice.model or choice.affinity in EDIT_DISTANCES or _is_list(table, choice):
+        data = _from_texts(table, choice)
+    else:
+        data = _from_numbers(table, choice, missing)
+    notes, weight, candidates = [*table.notes, *data.notes], None, None
+    if skipped := len(table) - len(data.rows):
+        why = "missing values" if data.texts is None else "no text"
+        notes.append(f"skipped {count(skipped, 'row')} with {why}")
+    if choice.weight:
+        weight, absent = tables.read_weights(table, choice.weight)
+        weight = weight[data.rows]
+        zeros = f"; {count(absent, 'missing weight')} counted as zero" if absent else ""
+        notes.append(f"weighted by {table.find(choice.weight)}{zeros}")
+    if choice.candidates:
+        candidates = tables.read_candidates(table, choice.candidates)[data.rows]
+        notes.append(f"{count(int(candidates.sum()), 'row')} may be exemplars")
+    return replace(data, weight=weight, candidates=candidates, notes=notes)
+
+
+def _is_list(table: tables.Table, choice: Choice) -> bool:
+    """Whether the table is one column of words, which can only be meant as texts."""
+    return len(table.names) == 1 and not choice.columns and tables.is_text(table, table.names[0])
+
+
+def _from_texts(table: tables.Table, choice: Choice) -> Dataset:
+    affinity = choice.affinity or "cosine"
+    if choice.columns:
+        raise ValueError("name the column of texts with --text, not --columns")
+    if affinity not in ("cosine", *EDIT_DISTANCES):
+        raise ValueError(
+            f"texts take --affinity cosine, levenshtein or jaro_winkler, not {affinity}"
+        )
+    if choice.model and affinity != "cosine":
+        raise ValueError(f"--model has no use with --affinity {affinity}")
+    column, texts, rows = tables.read_texts(table, choice.text)
+    how = "spelling" if affinity in EDIT_DISTANCES else choice.model or "TF-IDF"
+    used = f"{column}, compared by {how}"
+    strings = np.array(texts, object)
+    return Dataset(strings, affinity, rows, used, table, text_column=column, texts=texts)
+
+
+def _from_numbers(table: tables.Table, choice: Choice, missing: tables.Missing) -> Dataset:
+    coordinates = choice.affinity == "haversine"
+    # A name that contains a comma is taken whole.
+    lists = ([item] if item in table.names else item.split(",") for item in choice.columns)
+    features = tables.prepare(
+        table,
+        [name for names in lists for name in names if name.strip()],
+        weight=choice.weight,
+        candidates=choice.candidates,
+        coordinates=coordinates,
+        standardize=choice.standardize,
+        missing=missing,
+    )
+    scale = "in degrees" if coordinates else "standardised" if choice.standardize else "as written"
+    return Dataset(
+        features.values,
+        choice.affinity or "euclidean",
+        features.rows,
+        f"{listing(features.preparation.columns, 12)} ({scale})",
+        table,
+        features.preparation,
+        left_out=features.left_out,
+        notes=[f"filled in {count(features.imputed, 'missing value')}"] * bool(features.imputed),
+    )

@@ -1,0 +1,42 @@
+"""`affinitas demo`: the handwritten digits that ship with scikit-learn."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+from sklearn.datasets import load_digits
+
+from affinitas import tables
+
+from . import clustering, summary
+from .dataset import Dataset
+from .outputs import Outputs
+from .screen import Screen
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def run(plot: str) -> int:
+    screen = Screen(stderr=False)
+    outputs = Outputs([], screen, picture=plot)
+    pixels, digit = load_digits(return_X_y=True)
+    data = Dataset(
+        pixels,
+        "euclidean",
+        np.arange(len(digit)),
+        "the 64 pixels of each handwritten digit, but not which digit it is",
+        tables.Table(pa.table({"digit": digit}), "the digits"),
+    )
+    result = clustering.fit(data, preference="auto", verbose=Screen().live)
+    summary.show(result, screen)
+    same = np.mean(digit[result.exemplars[result.labels]] == digit)
+    screen.say(f"{same:.0%} of the images show the same digit as their exemplar.")
+    outputs.picture(lambda ax: _draw(result, ax))
+    return outputs.finish()
+
+
+def _draw(result: clustering.Clustering, ax: "Axes") -> None:
+    from affinitas import plot
+
+    plot.clusters(result.model, result.data.X, ax=ax, names=result.data.names())

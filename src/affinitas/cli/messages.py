@@ -1,0 +1,39 @@
+"""One safe line for whatever went wrong."""
+
+import re
+from collections.abc import Collection
+from itertools import islice
+
+import click
+
+#: Failures that the user can put right. Any other is a fault of ours, and keeps its traceback.
+EXPECTED = (ValueError, OSError, MemoryError, ImportError)
+# Control codes, and the marks that reverse the direction of the text after them.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    """One line that a terminal shows rather than obeys."""
+    return _UNSAFE.sub(lambda match: repr(match[0])[1:-1], " ".join(str(text).split()))
+
+
+def complain(message: str) -> None:
+    click.echo(f"affinitas: {printable(message)}", err=True)
+
+
+def explain(error: Exception) -> str:
+    """An error in the command line's own words."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return f"out of memory. {error}"
+    return re.sub(r"\bn_clusters(=?)", lambda m: "-k" + " " * len(m[1]), str(error) or repr(error))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listing(items: Collection[object], limit: int) -> str:
+    rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(map(str, islice(items, limit))) + rest

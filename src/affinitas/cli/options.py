@@ -1,0 +1,181 @@
+"""The options that several commands share, in groups, and the values that they give."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+Group = TypeVar("Group", "Reading", "Choice", "Engine")
+
+# Spelled out because the modules that define them are slow to import; a test compares the lists.
+FORMATS = ("csv", "tsv", "excel", "parquet", "jsonl", "lines", "npy", "npz")
+AFFINITIES = (
+    *("euclidean", "l2", "manhattan", "cosine", "correlation", "haversine", "minimax"),
+    *("levenshtein", "jaro_winkler", "precomputed"),
+)
+
+
+def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def take(group: type[Group], given: dict[str, Any]) -> Group:
+    """Remove one group's values from a command's."""
+    return group(**{field.name: given.pop(field.name) for field in fields(group)})
+
+
+def at_most_one(options: dict[str, Any]) -> None:
+    given = [name for name, value in options.items() if value is not None and value is not False]
+    if len(given) > 1:
+        raise click.UsageError(f"{given[0]} and {given[1]} cannot be used together")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The input, and the answers to what it may leave open."""
+
+    file: str
+    impute: bool = False
+    skip_missing: bool = False
+    format: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    array: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        at_most_one({"--impute": self.impute, "--skip-missing": self.skip_missing})
+
+    @property
+    def missing(self) -> Literal["error", "impute", "skip"]:
+        return "impute" if self.impute else "skip" if self.skip_missing else "error"
+
+
+reading = _together(
+    click.argument("file"),
+    click.option("--impute", is_flag=True, help="Fill in missing values with medians."),
+    click.option("--skip-missing", is_flag=True, help="Give rows with gaps no cluster."),
+    click.option(
+        "--format",
+        type=click.Choice(FORMATS),
+        metavar="NAME",
+        help=f"If the extension does not tell: {', '.join(FORMATS)}.",
+    ),
+    click.option("--header/--no-header", default=None, help="Whether row one names the columns."),
+    click.option("--decimal", type=click.Choice(".,"), help="The decimal mark."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--array", metavar="NAME", help="The array of an .npz file."),
+    click.option("--encoding", metavar="NAME", help="The encoding of a text file."),
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What to cluster, and how to compare it."""
+
+    columns: tuple[str, ...] = ()
+    text: str | None = None
+    affinity: str | None = None
+    triplets: bool = False
+    model: str | None = None
+    weight: str | None = None
+    candidates: str | None = None
+    standardize: bool = True
+
+    def __post_init__(self) -> None:
+        at_most_one({"--columns": self.columns or None, "--text": self.text})
+        if self.affinity != "precomputed":
+            at_most_one({"--triplets": self.triplets, f"--affinity {self.affinity}": self.affinity})
+
+
+choice = _together(
+    click.option(
+        "--columns",
+        multiple=True,
+        metavar="A,B,...",
+        help="The columns to cluster. Default: the numeric ones, less ids, years and constants.",
+    ),
+    click.option("--text", metavar="COLUMN", help="Cluster the texts or names in this column."),
+    click.option(
+        "--affinity",
+        type=click.Choice(AFFINITIES, case_sensitive=False),
+        metavar="NAME",
+        help=f"How to compare rows: {', '.join(AFFINITIES)} (FILE is a matrix of similarities). "
+        "Default: euclidean, or cosine for texts.",
+    ),
+    click.option("--triplets", is_flag=True, help="FILE lists pairs as `i k similarity`."),
+    click.option("--model", metavar="NAME", help="A sentence-transformers model for the texts."),
+    click.option("--weight", metavar="COLUMN", help="How much each row counts."),
+    click.option("--candidates", metavar="COLUMN", help="Yes or no: may the row be an exemplar?"),
+    click.option(
+        "--no-standardize",
+        "standardize",
+        is_flag=True,
+        flag_value=False,
+        default=True,
+        help="Keep the columns in their own units.",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Engine:
+    """The parameters common to the estimator and the preference path."""
+
+    n_jobs: int = -1
+    random_state: int | None = None
+
+
+jobs = click.option(
+    "-j",
+    "--jobs",
+    "n_jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Threads. Default: all cores.",
+    callback=lambda _context, _option, value: value or -1,
+)
+engine = _together(
+    jobs,
+    click.option(
+        "--seed",
+        "random_state",
+        type=click.IntRange(0, 2**32 - 1),
+        metavar="N",
+        help="Seeds the search. Default: a fixed seed.",
+    ),
+)
+quiet = click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary.")
+output = click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write to .csv, .tsv, .jsonl, .xlsx or .parquet instead of standard output.",
+)
+
+
+def preference(text: str) -> dict[str, Any]:
+    """The estimator's parameter for a name, a number, or a percentile of the similarities."""
+    if text in ("auto", "median", "min", "max"):
+        return {"preference": text}
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if text.endswith("%") and 0 <= number <= 100:
+        return {"preference_quantile": number / 100}
+    if not text.endswith("%") and math.isfinite(number):
+        return {"preference": number}
+    raise click.UsageError(
+        f"--preference takes a number, a percentile such as 10%, auto, median, min or max, "
+        f"not {text!r}"
+    )

@@ -1,0 +1,100 @@
+"""What a run used and what it found, in one screenful."""
+
+from collections import Counter
+
+import numpy as np
+
+from affinitas.runtime.arrays import Indices
+
+from .clustering import Clustering
+from .dataset import EDIT_DISTANCES, Dataset
+from .messages import count, listing
+from .screen import Screen
+
+_CLUSTERS, _FEATURES, _FARTHEST = 15, 8, 5
+
+
+def show(result: Clustering, screen: Screen) -> None:
+    if screen.quiet:
+        return
+    data, model = result.data, result.model
+    found = f"{count(len(result.exemplars), 'cluster')} in {count(len(data.rows), 'row')}"
+    screen.say(f"{found} ({data.affinity}, {model.method_} method, {result.seconds:.2f} s)", "bold")
+    screen.facts(data.describe() | _quality(result))
+    sizes = np.bincount(result.labels)
+    _show_clusters(result, sizes, screen)
+    facts = {}
+    if len(sizes) > _CLUSTERS:
+        facts["Not shown"] = count(len(sizes) - _CLUSTERS, "smaller cluster")
+    if len(alone := data.rows[result.exemplars[sizes == 1]] + 1):
+        facts["Single-point clusters"] = f"row{'s' * (len(alone) > 1)} {listing(alone, 8)}"
+    screen.facts(facts)
+    _show_farthest(result, screen)
+
+
+def shortlist(counts: list[int], stands_out: bool) -> str:
+    listed = f"{listing(counts, 5)} clusters"
+    if stands_out:
+        return f"{listed}; {counts[0]} stands out"
+    return f"{listed}; no count stands out, so choose one that suits you with -k"
+
+
+def _quality(result: Clustering) -> dict[str, str]:
+    model, facts = result.model, {}
+    if hasattr(model, "shortlist_"):
+        facts["Shortlist"] = shortlist(model.shortlist_, model.stands_out_)
+    preference = "" if model.n_clusters else f" at preference {model.preference_:.6g}"
+    facts["Objective"] = f"net similarity {model.net_similarity_:.6g}{preference}"
+    if model.certify:
+        gap, bound = model.optimality_gap_, model.upper_bound_
+        facts["Certificate"] = (
+            f"within {100 * gap:.2g}% of the best possible, which is at most {bound:.6g}"
+            if gap
+            else "proven the best possible"
+        )
+    return facts
+
+
+def _show_clusters(result: Clustering, sizes: Indices, screen: Screen) -> None:
+    """The largest clusters, each with its exemplar."""
+    data = result.data
+    mass = np.bincount(result.labels, data.weight)
+    shown = np.argsort(-mass, kind="stable")[:_CLUSTERS]
+    exemplars = result.exemplars[shown]
+    numbers = {"cluster": list(map(str, shown)), "size": [f"{size:,}" for size in sizes[shown]]}
+    if data.weight is not None:
+        numbers["weight"] = [f"{share:.1%}" for share in mass[shown] / mass.sum()]
+    numbers["exemplar_row"] = list(map(str, data.rows[exemplars] + 1))
+
+    words = _cells(data, exemplars)
+    if result.terms is not None:
+        words["terms"] = [", ".join(result.terms[label]) for label in shown]
+    elif data.affinity in EDIT_DISTANCES:
+        words["variants"] = [_variants(result, label) for label in shown]
+    screen.table("Clusters and their exemplars", numbers, words)
+
+
+def _variants(result: Clustering, label: int) -> str:
+    strings = result.data.X
+    spellings = Counter(strings[result.labels == label])
+    del spellings[strings[result.exemplars[label]]]
+    return ", ".join(spelling for spelling, _ in spellings.most_common(12))
+
+
+def _show_farthest(result: Clustering, screen: Screen) -> None:
+    data, similarity = result.data, result.similarity.copy()
+    similarity[result.exemplars] = np.inf
+    points = np.argsort(similarity, kind="stable")[:_FARTHEST]
+    if len(points := points[similarity[points] < np.inf]):
+        numbers = {
+            "row": list(map(str, data.rows[points] + 1)),
+            "cluster": list(map(str, result.labels[points])),
+            "similarity": [f"{value:.5g}" for value in similarity[points]],
+        }
+        screen.table("Farthest from their exemplar", numbers, _cells(data, points))
+
+
+def _cells(data: Dataset, points: Indices) -> dict[str, list[str]]:
+    """These points' names and features, as the user wrote them."""
+    features = data.preparation.columns[:_FEATURES] if data.preparation else ()
+    return {name: data.cells(name, points) for name in (data.name_column(), *features) if name}
