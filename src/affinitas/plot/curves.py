@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from sklearn.utils.validation import check_is_fitted
 
 from affinitas.estimator import AffinityPropagation
@@ -18,28 +18,21 @@ def convergence(model: AffinityPropagation, *, ax: Axes | None = None) -> Axes:
     check_is_fitted(model, "labels_")
     ax = style.axes(ax, (8, 4.5))
     net, counts = model.history_["net_similarity"], model.history_["n_clusters"]
-    steps, final = np.arange(1, len(net) + 1), model.net_similarity_
-    known = np.isfinite(net)
-    ax.plot(steps[known], net[known], color=_BLUE, label="net similarity")
-    ax.axhline(final, color=_BLUE, ls=":", lw=1.2, label="final result")
-    if known.any():
-        # The first guesses can be orders of magnitude worse, and would flatten the rest.
-        floor = min(final - 3 * abs(final), np.median(net[known]))
-        if net[known].min() < floor:
-            top = max(final, net[known].max())
-            ax.set_ylim(floor, top + 0.05 * (top - floor))
+    steps, known = np.arange(1, len(net) + 1), np.isfinite(net)
+    ax.plot(steps[known], net[known], color=_BLUE)
     ax.set_xlabel("iteration")
-    ax.set_ylabel("net similarity", color=_BLUE)
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    ax.set_ylabel("net similarity, as the messages estimate it", color=_BLUE)
+    ax.locator_params("x", integer=True, steps=[1, 2, 5, 10])
 
     right = _twin(ax, "exemplars")
-    right.plot(steps, counts, color=_ORANGE, drawstyle="steps-mid", label="exemplars")
-    right.set_ylim(0, 1.3 * max(counts.max(initial=0), 1))
-    right.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    right.legend(handles=[*ax.lines, *right.lines], loc="lower right", fontsize=9, frameon=False)
+    right.plot(steps, counts, color=_ORANGE, drawstyle="steps-mid")
+    right.set_ylim(np.array([-0.03, 1.3]) * counts.max(initial=1))
+    right.locator_params("y", integer=True)
     outcome = "Converged" if model.converged_ else "Did not converge"
     found = style.counted(len(model.cluster_centers_indices_), "cluster")
-    style.title(ax, f"{outcome} in {style.counted(model.n_iter_, 'iteration')}: {found}")
+    style.title(
+        ax, f"{outcome} in {style.counted(model.n_iter_, 'iteration')}; the result has {found}"
+    )
     return ax
 
 

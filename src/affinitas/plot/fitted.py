@@ -14,10 +14,10 @@ from affinitas.similarity.base import Similarity
 
 
 class Fitted:
-    def __init__(self, model: AffinityPropagation, X: Any):
+    def __init__(self, model: AffinityPropagation, X: Any, weights: Any = None):
         check_is_fitted(model, "labels_")
         self.affinity = model.affinity
-        self.data = inputs.check_data(X, model.affinity)
+        self.data, self.weight, _ = inputs.check_points(X, model.affinity, weights)
         self.labels: Indices = model.labels_
         self.exemplars: Indices = model.cluster_centers_indices_
         self.sizes: Indices = np.bincount(self.labels)

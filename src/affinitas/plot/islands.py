@@ -11,7 +11,7 @@ from affinitas.runtime.arrays import Array, Floats, Indices
 from affinitas.similarity.base import Similarity
 
 #: The share of the page that the discs cover, and the page's width over its height.
-_FILL, _ASPECT = 0.55, 1.45
+_FILL, _ASPECT = 0.68, 1.2
 _TURN = np.pi * (3 - np.sqrt(5))
 
 
@@ -36,7 +36,7 @@ def _bearings(fitted: Fitted) -> Floats:
     with np.errstate(invalid="ignore"):  # forbidden pairs say nothing about direction
         angle = np.nan_to_num(np.arctan2(north - south, east - west))
     turns = fitted.ranks(angle + rng.normal(0, 0.3, fitted.size)) / sizes[labels]
-    return 2 * np.pi * turns + _TURN * labels
+    return np.asarray(2 * np.pi * turns + _TURN * labels)
 
 
 def _centres(among: Similarity, radii: Floats) -> Array:

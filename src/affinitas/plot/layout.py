@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
+from sklearn.utils.extmath import randomized_svd
 
 from affinitas.plot.fitted import Fitted
 from affinitas.plot.islands import islands
@@ -15,6 +16,7 @@ PALETTE = (
     *("#3b75d1", "#f28e2b", "#2ca56b", "#e0504f", "#9467d6", "#22b2c9"),
     *("#e86fb0", "#a0694b", "#9db52c", "#d9ae14", "#5f7285", "#176f73"),
 )
+Kind = Literal["plane", "map", "pca", "islands"]
 Projection = Literal["auto", "pca", "islands"]
 #: A linear projection is shown if this share of the points stays nearest to its own exemplar.
 _FAITHFUL = 0.8
@@ -23,7 +25,7 @@ _FAITHFUL = 0.8
 @dataclass(frozen=True)
 class Layout:
     points: Floats
-    kind: Literal["plane", "map", "pca", "islands"]
+    kind: Kind
     axes: tuple[str, str]
     #: Each cluster's place in `PALETTE`.
     colours: Indices
@@ -34,8 +36,8 @@ class Layout:
     def caption(self) -> str:
         return {
             "pca": "Projected on the first two principal components.",
-            "islands": "Schematic: similar clusters lie together, and typical members lie nearer "
-            "their exemplar.",
+            "islands": "Not to scale: similar clusters are neighbours, and typical members lie "
+            "nearer their exemplar.",
         }.get(self.kind, "")
 
 
@@ -48,9 +50,7 @@ def layout(fitted: Fitted, projection: Projection = "auto") -> Layout:
     if projection == "pca" and not linear:
         raise ValueError("projection='pca' needs dense data with three or more features.")
 
-    def placed(
-        points: Floats, kind: Literal["plane", "map", "pca", "islands"], x: str = "", y: str = ""
-    ) -> Layout:
+    def placed(points: Floats, kind: Kind, x: str = "", y: str = "") -> Layout:
         spans = np.array([np.ptp(axis) for axis in points.T])
         square = kind != "plane" or (width == 2 and spans.max() <= 3 * spans.min())
         centres = points[fitted.exemplars] / (1 if square else np.where(spans, spans, 1))
@@ -85,9 +85,7 @@ def _geographic(fitted: Fitted, degrees: Floats) -> Floats:
 
 
 def _components(fitted: Fitted) -> tuple[Floats, Floats, bool]:
-    """Two principal directions of a sample, their shares of variance, and whether they do."""
-    from sklearn.utils.extmath import randomized_svd
-
+    """Two principal directions of a sample, their shares of variance, and whether to trust them."""
     rows = fitted.sample(3000)
     centred = fitted.data[rows] - fitted.data[rows].mean(axis=0, dtype=np.float64)
     _, lengths, directions = randomized_svd(centred, 2, n_iter=3, random_state=0)

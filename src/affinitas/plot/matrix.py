@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import BoundaryNorm
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
@@ -13,6 +14,7 @@ from affinitas.estimator import AffinityPropagation
 from affinitas.plot import style
 from affinitas.plot.fitted import Fitted
 from affinitas.plot.layout import PALETTE
+from affinitas.runtime.arrays import Floats
 
 #: About one row for each pixel.
 _ROWS = 600
@@ -37,12 +39,11 @@ def heatmap(model: AffinityPropagation, X: Any, *, ax: Axes | None = None) -> Ax
     matrix = np.ma.masked_invalid(fitted.source.select(rows, rows).dense())
 
     ax = style.axes(ax, (7.2, 6))
-    # The diagonal and the far tail would otherwise take most of the colours.
-    values = matrix[~np.eye(len(rows), dtype=bool)].compressed()
-    low, high = np.quantile(values, (0.25, 0.998)) if len(values) else (0, 1)
+    levels = _levels(matrix, len(present))
     colours = colormaps["Blues"].with_extremes(bad="#e3e3e3")
-    image = ax.imshow(matrix, colours, vmin=low, vmax=high, interpolation="nearest")
-    bar = ax.figure.colorbar(image, ax=ax, label="similarity", shrink=0.7, extend="both")
+    norm = BoundaryNorm(levels, colours.N, extend="both")
+    image = ax.imshow(matrix, colours, norm, interpolation="nearest")
+    bar = ax.figure.colorbar(image, ax=ax, label="similarity", shrink=0.7, format="%.3g")
     bar.ax.set_frame_on(False)
     bar.ax.tick_params(color=style.RULE, labelcolor=style.FAINT, labelsize=9)
 
@@ -59,3 +60,11 @@ def heatmap(model: AffinityPropagation, X: Any, *, ax: Axes | None = None) -> Ax
     drawn = f" ({len(rows):,} of {fitted.size:,} points)" if len(rows) < fitted.size else ""
     style.title(ax, f"Similarities in {style.counted(len(fitted.sizes), 'cluster')}{drawn}")
     return ax
+
+
+def _levels(matrix: Any, count: int) -> Floats:
+    """Steps of colour that crowd towards the top, where one pair in `count` shares a cluster."""
+    values = matrix[~np.eye(len(matrix), dtype=bool)].compressed()
+    shares = np.geomspace(0.7, 0.3 / count, 12)
+    levels: Floats = np.unique(np.quantile(values, 1 - shares)) if len(values) else np.zeros(1)
+    return levels if len(levels) > 1 else levels + np.array([-1, 1])

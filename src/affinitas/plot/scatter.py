@@ -17,7 +17,7 @@ from affinitas.plot.fitted import Fitted
 from affinitas.plot.layout import PALETTE, Projection, layout
 
 #: More of each would only hide the others.
-_POINTS, _SPOKES, _LABELS = 30_000, 3_000, 60
+_POINTS, _SPOKES, _LABELS, _NUMBERS = 30_000, 3_000, 60, 30
 
 
 def clusters(
@@ -37,6 +37,7 @@ def clusters(
     ax : Axes, optional
     names : sequence of shape (n_samples,), optional
         What to call each row. The largest clusters are labelled with their exemplar's name.
+        Without names, up to 30 clusters are labelled with their number.
     axis_names : sequence of str, optional
         The features' names, used when the features themselves are the axes.
     projection : "auto", "pca" or "islands"
@@ -46,10 +47,13 @@ def clusters(
     fitted = Fitted(model, X)
     if axis_names is not None:
         fitted.columns = list(axis_names)
+        if fitted.tabular and len(axis_names) != (width := fitted.data.shape[1]):
+            raise ValueError(f"axis_names must hold a name for each of the {width} features.")
     called, placed = fitted.names(names), layout(fitted, projection)
     points, labels, count = placed.points, fitted.labels, len(fitted.sizes)
     colours, centres = to_rgba_array(PALETTE)[placed.colours], points[fitted.exemplars]
-    ax = style.axes(ax, (10, 5.5) if placed.kind == "map" else (8, 6))
+    x, y = points.T
+    ax = style.axes(ax, (11, 5.5) if placed.kind == "map" else (8, 6))
 
     rows = fitted.sample(_SPOKES)
     spokes = np.stack([points[rows], centres[labels[rows]]], axis=1)
@@ -63,23 +67,32 @@ def clusters(
     for colour in np.unique(placed.colours):  # one colour a call lets matplotlib stamp the dots
         own = rows[placed.colours[labels[rows]] == colour]
         ax.scatter(
-            *points[own].T, dot, color=PALETTE[colour], lw=0, alpha=0.8, rasterized=len(rows) > 5000
+            x[own],
+            y[own],
+            s=dot,
+            color=PALETTE[colour],
+            lw=0,
+            alpha=0.8,
+            rasterized=len(rows) > 5000,
         )
     star = np.clip(700 / np.sqrt(count), 12, 230)
     rim = np.sqrt(star) / 18
-    ax.scatter(*centres.T, s=star, c=colours, marker="*", edgecolors=style.INK, lw=rim, zorder=3)
+    own = fitted.exemplars
+    ax.scatter(
+        x[own], y[own], s=star, c=colours, marker="*", edgecolors=style.INK, lw=rim, zorder=3
+    )
 
     text = style.verbatim()
-    if called is not None:
+    if called is not None or count <= _NUMBERS:
         taken: list[Bbox] = []
         for j in np.argsort(-fitted.sizes, kind="stable")[:_LABELS]:
-            name = style.short(called[fitted.exemplars[j]])
+            name = style.short(j if called is None else called[fitted.exemplars[j]])
             ax.add_artist(_Label(name, centres[j], np.sqrt(star) / 2 + 2, taken, **text))
 
     ax.set_xlabel(placed.axes[0], **text)
     ax.set_ylabel(placed.axes[1], **text)
     if placed.aspect:
-        ax.set_aspect(placed.aspect, adjustable="datalim")
+        ax.set_aspect(placed.aspect, adjustable="box" if placed.kind == "map" else "datalim")
     if placed.kind == "map":
         ax.grid(color=style.RULE, lw=0.4)
         ax.set_axisbelow(True)
@@ -105,9 +118,13 @@ class _Label(Annotation):
         taken.append(Bbox.unit())
 
     def draw(self, renderer: RendererBase) -> None:
-        box, frame = self.get_window_extent(renderer).padded(3), self.figure.bbox
-        inside = frame.x0 <= box.x0 and box.x1 <= frame.x1
-        free = inside and not any(map(box.overlaps, self._taken[: self._place]))
+        assert self.axes is not None
+        frame, lift = self.axes.bbox, self.xyann[1]
+        self.xyann = 0, lift
+        box = self.get_window_extent(renderer).padded(3)
+        shift = max(frame.x0 - box.x0, 0) + min(frame.x1 - box.x1, 0)
+        self.xyann, box = (72 * shift / self.axes.figure.dpi, lift), box.translated(shift, 0)
+        free = not any(map(box.overlaps, self._taken[: self._place]))
         self._taken[self._place] = box if free else Bbox.unit()
         if free:
             super().draw(renderer)

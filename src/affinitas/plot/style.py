@@ -4,6 +4,7 @@ from typing import Any
 
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
+from rich.cells import cell_len, set_cell_size
 
 INK, FAINT, RULE = "#22272e", "#6b7480", "#d5d9df"
 #: Matplotlib's own font has no Chinese, Japanese or Korean.
@@ -36,8 +37,9 @@ def verbatim() -> dict[str, Any]:
 
 
 def short(name: object, width: int = 28) -> str:
+    """One line of at most `width` cells, of which a Chinese character takes two."""
     text = " ".join(str(name).split())
-    return text if len(text) <= width else text[: width - 1].rstrip() + "…"
+    return text if cell_len(text) <= width else set_cell_size(text, width - 1).rstrip() + "…"
 
 
 def counted(count: int, noun: str) -> str:

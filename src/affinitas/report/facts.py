@@ -6,19 +6,19 @@ from affinitas import __version__
 from affinitas.estimator import AffinityPropagation
 from affinitas.plot.fitted import Fitted
 from affinitas.plot.style import counted
-from affinitas.runtime.arrays import Floats
 from affinitas.solve.silhouette import Silhouettes
 
 #: The silhouette keeps some hundred distances for each point, so beyond this it takes a sample.
 _SILHOUETTE_POINTS = 30_000
 
 
-def silhouette(fitted: Fitted, weight: Floats) -> float | None:
-    rows = fitted.sample(_SILHOUETTE_POINTS)
-    if not (1 < len(fitted.sizes) < _SILHOUETTE_POINTS / 2 and weight[rows].any()):
-        return None
-    source = fitted.source.select(rows, rows) if len(rows) < fitted.size else fitted.source
-    value = Silhouettes(source, weight[rows], 0)(fitted.labels[rows])
+def silhouette(fitted: Fitted) -> float | None:
+    rows, source = fitted.sample(_SILHOUETTE_POINTS), fitted.source
+    weight, sampled = fitted.weight[rows], len(rows) < fitted.size
+    if sampled and not (source.complete and weight.any() and len(fitted.sizes) < len(rows) / 4):
+        return None  # a sample would leave too few neighbours in each cluster
+    source = source.select(rows, rows) if sampled else source
+    value = Silhouettes(source, weight, 0)(fitted.labels[rows])
     return value if np.isfinite(value) else None
 
 

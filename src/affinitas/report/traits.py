@@ -1,6 +1,5 @@
 """What sets each cluster apart from the whole."""
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -56,7 +55,7 @@ def categorical(
     sizes, totals = np.bincount(labels), np.bincount(labels, weight)
     found: list[list[Trait]] = [[] for _ in sizes]
     for name, cells in columns.items():
-        values = list(Counter(cells))
+        values = list(dict.fromkeys(cells))
         if len(values) > min(1000, len(cells) / 4):
             continue
         code = {value: j for j, value in enumerate(values)}

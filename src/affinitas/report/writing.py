@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from affinitas import inputs as checks
 from affinitas.estimator import AffinityPropagation
 from affinitas.plot.fitted import Fitted
 from affinitas.plot.layout import PALETTE, Layout, layout
 from affinitas.report import facts, page, traits
 from affinitas.runtime import threads
-from affinitas.runtime.arrays import Array, Indices
+from affinitas.runtime.arrays import Array, Floats, Indices
 from affinitas.tables import atomic_write, check_writable
 from affinitas.tables.source import StrPath
 
@@ -62,11 +61,11 @@ def write_report(
     """
     inputs = list(inputs)
     check_writable(path, inputs)
-    fitted = Fitted(model, X)
+    fitted = Fitted(model, X, weights)
     labels, count = fitted.labels, len(fitted.sizes)
     if terms is not None and len(terms) != count:
         raise ValueError(f"terms must hold a list for each of {count} clusters; got {len(terms)}.")
-    called, weight = fitted.names(names), checks._check_weights(weights, fitted.size)
+    called, weight = fitted.names(names), fitted.weight
     numbers = np.arange(1, fitted.size + 1) if row_numbers is None else row_numbers
     numbers = fitted.per_row("row_numbers", numbers, np.int64)
     measured = _own_features(fitted) if features is None else _checked(fitted, features, float)
@@ -74,7 +73,7 @@ def write_report(
 
     rows = fitted.sample(_ROWS)
     with threads.limit(model.n_jobs):
-        placed, silhouette = layout(fitted), facts.silhouette(fitted, weight)
+        placed, silhouette = layout(fitted), facts.silhouette(fitted)
         rows = rows[np.lexsort((fitted.typicality[rows], labels[rows]))]
     cells = {name: _texts(table[name][rows]) for name in list(table)[:_COLUMNS]}
     others = {name: column for name, column in cells.items() if name not in measured}
@@ -110,7 +109,7 @@ def write_report(
             (str(name), str(line))
             for name, line in {**facts.settings(model), **(settings or {})}.items()
         ],
-        "map": _map(fitted, placed, rows, features is None),
+        "map": _map(placed, rows, measured),
         "clusters": [
             dict(zip(about, each, strict=True)) for each in zip(*about.values(), strict=True)
         ],
@@ -148,23 +147,34 @@ def _texts(values: Array) -> list[str]:
     return [text if len(text) <= _CHARACTERS else text[:_CHARACTERS] + "…" for text in texts]
 
 
-def _map(fitted: Fitted, placed: Layout, rows: Indices, own_units: bool) -> dict[str, Any]:
-    points = placed.points[rows]
-    low, high = points.min(axis=0), points.max(axis=0)
-    span = np.where(high > low, high - low, (high - low).max() or 1)
-    low = (low + high - span) / 2
-    unit = (points - low) / span
+def _map(placed: Layout, rows: Indices, features: dict[str, Array]) -> dict[str, Any]:
+    unit, low, span = _unit_square(placed.points[rows])
+    shape = placed.aspect and placed.aspect * span[1] / span[0]
+    axes = placed.axes if placed.kind == "map" else None
+    if placed.kind == "plane" and len(features) == 2:
+        # If the points are these features rescaled, the axes can be in the reader's units.
+        own = _unit_square(np.column_stack([column[rows] for column in features.values()]))
+        if np.allclose(own[0], unit, atol=1e-5):
+            (_, low, span), (across, up) = own, features
+            axes = across, up
     return {
         "x": _packed(unit[:, 0], "<f4"),
         "y": _packed(unit[:, 1], "<f4"),
         "low": low.tolist(),
         "span": span.tolist(),
-        "aspect": placed.aspect,
-        "axes": placed.axes,
-        "ticks": placed.kind == "map" or (placed.kind == "plane" and own_units),
+        "shape": shape,
+        "axes": axes,
         "caption": placed.caption,
         "palette": PALETTE,
     }
+
+
+def _unit_square(points: Array) -> tuple[Floats, Floats, Floats]:
+    """The points scaled to fill it, and the corner and the sides of what it stands for."""
+    low, high = (bound(points, axis=0).astype(np.float64) for bound in (np.min, np.max))
+    span = np.where(high > low, high - low, (high - low).max() or 1)
+    low = (low + high - span) / 2
+    return (points - low) / span, low, span
 
 
 def _packed(values: Array, dtype: str) -> str:

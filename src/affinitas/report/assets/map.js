@@ -7,6 +7,8 @@ class Scatter {
   view = { x: 0.5, y: 0.5, zoom: 1 };
   lit = null;
   marked = -1;
+  scale = { x: 1, y: 1 };
+  all = range(0, rows.count);
 
   constructor(canvas, { onHover, onPick }) {
     this.canvas = canvas;
@@ -70,19 +72,15 @@ class Scatter {
     this.redraw();
   }
 
-  scale = { x: 1, y: 1 };
   left = (row) => this.width / 2 + (rows.x[row] - this.view.x) * this.scale.x;
   top = (row) => this.height / 2 - (rows.y[row] - this.view.y) * this.scale.y;
 
   measure() {
     [this.width, this.height] = [this.canvas.clientWidth, this.canvas.clientHeight];
-    const { span, aspect, ticks } = data.map;
-    const margin = ticks ? 110 : 70;
+    const { shape, axes } = data.map;
+    const margin = axes ? 110 : 70;
     let [x, y] = [this.width - margin, this.height - margin];
-    if (aspect) {
-      const unit = Math.min(x / span[0], y / (span[1] * aspect));
-      [x, y] = [unit * span[0], unit * span[1] * aspect];
-    }
+    if (shape) [x, y] = [Math.min(x, y / shape), Math.min(y, x * shape)];
     this.scale = { x: x * this.view.zoom, y: y * this.view.zoom };
   }
 
@@ -109,13 +107,13 @@ class Scatter {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `12px ${css("font-family")}`;
     pen.lineJoin = "round";
-    if (data.map.ticks) this.grid();
+    if (data.map.axes) this.grid();
 
     const seen = (row) => {
       const [x, y] = [this.left(row), this.top(row)];
       return x > -9 && x < width + 9 && y > -9 && y < height + 9;
     };
-    const visible = (this.all ??= range(0, rows.count)).filter(seen);
+    const visible = this.all.filter(seen);
     const lit = this.lit?.filter(seen) ?? visible;
     const radius = (count) => clamp(18 / count ** 0.26, 0.8, 4);
     if (this.lit) this.dots(visible, radius(visible.length), 0.13);

@@ -16,7 +16,7 @@ function gist({ terms, numeric, categorical }) {
   if (terms.length) return terms.join(", ");
   const values = categorical.slice(0, 2).map(({ value }) => value);
   const shifts = numeric.slice(0, 3).map(({ name, score }) => `${score > 0 ? "↑" : "↓"}${name}`);
-  return [...values, ...shifts].filter(Boolean).join("  ");
+  return [...values, ...shifts].filter(Boolean).join(", ");
 }
 
 function clusterEntry(cluster, count, most) {
@@ -64,7 +64,7 @@ function overviewPanel() {
       data.silhouette !== null && tile(data.silhouette.toFixed(2), "silhouette"),
     ]),
     ...data.notes.map((note) => el("p.note", note)),
-    el("p", "Each cluster is represented by a real row, its exemplar ★. Choose one to look inside."),
+    el("p", "Each cluster is represented by a real row, its exemplar (★). Choose one to look inside."),
     ...section("Quality", facts(data.quality)),
     ...section("Settings", facts(data.settings)),
     ...(farthest.length ? section("Farthest from their exemplar", rowTable(farthest, true)) : []),
