@@ -8,6 +8,7 @@ import numpy as np
 
 from affinitas.estimator import AffinityPropagation
 from affinitas.runtime.arrays import Indices
+from affinitas.similarity.metrics import STRING_METRICS
 from affinitas.text.encoder import TextEncoder
 from affinitas.text.terms import distinctive_terms
 from affinitas.text.tokens import check_texts
@@ -78,6 +79,11 @@ def cluster_texts(
     if all(estimator_parameters.get(name) is None for name in _GRANULARITY):
         estimator_parameters["preference"] = "auto"
     estimator = AffinityPropagation(**{"affinity": "cosine", **estimator_parameters})
+    if estimator.affinity in STRING_METRICS:
+        raise ValueError(
+            f"cluster_texts compares topics, not spellings. For {estimator.affinity!r}, fit "
+            "AffinityPropagation on the strings and call canonical_forms."
+        )
     encoder = TextEncoder(model)
     labels = estimator.fit(encoder.fit_transform(texts), sample_weight=sample_weight).labels_
     terms = distinctive_terms(texts, labels)

@@ -21,7 +21,7 @@ _SAMPLE = 20_000
 
 def _dimension(n_texts: int) -> int:
     """How many axes to keep. Few texts support few; the rest would be noise."""
-    return int(np.clip(2 * n_texts**0.5, 32, 128))
+    return int(np.clip(1.6 * n_texts**0.5, 10, 128))
 
 
 class TextEncoder:

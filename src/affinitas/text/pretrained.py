@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from affinitas.runtime.arrays import Array, slices
+from affinitas.runtime.arrays import Array
 
 #: A batch holds about this many tokens.
-_BATCH_TOKENS = 256
+_BATCH_TOKENS = 512
 
 
 @lru_cache(maxsize=1)
@@ -41,16 +41,15 @@ class Pretrained:
         Rounding depends on a batch's shape, so a text's own length fixes that shape: a batch holds
         texts of one length, and a short batch is filled up with repeats.
         """
-        model = _load(self._name)
+        model, texts = _load(self._name), [text.strip() for text in texts]
         tokens = model.tokenizer(texts, truncation=True, max_length=model.max_seq_length)
         lengths = np.array([len(ids) for ids in tokens["input_ids"]])
         rows: dict[int, Array] = {}
         for length in np.unique(lengths):
             group, size = np.flatnonzero(lengths == length), max(1, _BATCH_TOKENS // int(length))
-            for part in slices(len(group), size):
-                batch = [texts[row] for row in np.resize(group[part], size)]
-                encoded = model.encode(batch, batch_size=size, show_progress_bar=False)
-                rows.update(zip(group[part], encoded, strict=False))
+            filled = [texts[row] for row in np.resize(group, len(group) + -len(group) % size)]
+            encoded = model.encode(filled, batch_size=size, show_progress_bar=False)
+            rows.update(zip(group, encoded, strict=False))
         return sparse.csr_array(np.array([rows[row] for row in range(len(texts))], np.float32))
 
     def state(self) -> dict[str, Array]:

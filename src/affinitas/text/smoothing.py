@@ -24,7 +24,7 @@ _ROUNDS = 3
 
 
 def _whole(rows: Array) -> Array:
-    return np.rint(rows * _SCALE, dtype=np.float32)
+    return np.asarray(np.rint(rows * _SCALE), np.float32)
 
 
 class Landmarks(NamedTuple):
@@ -45,7 +45,7 @@ class Landmarks(NamedTuple):
     def smooth(self, rows: Array) -> Array:
         """Unit rows, each blended with its nearest landmarks' targets. Zero rows stay zero."""
         places, targets = self.places.T.astype(np.float32), self.targets.astype(np.float32)
-        count = max(1, round(0.35 * len(targets) ** 0.5))
+        count = 1 + round(0.35 * len(targets) ** 0.5)
         smoothed = _OWN * rows
         for part in slices(len(rows), 256):
             products = _whole(rows[part]) @ places

@@ -11,8 +11,8 @@ from affinitas.runtime.arrays import Array
 from affinitas.text.tokens import count_parts, grams, is_unspaced, words
 
 _MOST_FEATURES = 24_000
-#: Above this many texts, a feature of only one is dropped. Below, it tells short texts apart.
-_FEW_TEXTS = 200
+#: A feature of only one text links nothing, so it counts for less: enough to tell texts apart.
+_LONE = 0.3
 #: What a gram counts for, beside a whole word.
 _GRAM = 0.15
 
@@ -42,11 +42,11 @@ class Tfidf:
         for text in texts:
             # Not a set, whose order would break ties differently in each process.
             frequency.update({part: 1 for word in words(text) for part in features(word)}.keys())
-        least = 1 if len(texts) <= _FEW_TEXTS else 2
-        kept = {part: n for part, n in frequency.most_common(_MOST_FEATURES) if n >= least}
         # Texts without a word still need a column to be zero in.
-        kept = kept or {"": 0}
-        return cls(list(kept), 1 + np.log((1 + len(texts)) / (1 + np.array([*kept.values()]))))
+        kept = dict(frequency.most_common(_MOST_FEATURES)) or {"": 1}
+        counts = np.array(list(kept.values()))
+        idf = 1 + np.log((1 + len(texts)) / (1 + counts))
+        return cls(list(kept), np.where(counts > 1, idf, _LONE * idf))
 
     def transform(self, texts: list[str]) -> Any:
         rows = count_parts(texts, _features, self._columns)
