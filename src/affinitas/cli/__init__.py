@@ -1,5 +1,7 @@
 """The command line. Only `click` loads before a command runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import warnings
 from collections.abc import Sequence
 
@@ -13,6 +15,11 @@ __all__ = ["main"]
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status."""
+    if arguments is None:
+        # The process is ours. Searching scikit-learn and numba for garbage, as they load and
+        # again at exit, would take a third of a small run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")

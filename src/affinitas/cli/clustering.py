@@ -14,7 +14,8 @@ from affinitas.runtime.arrays import Floats, Indices
 from affinitas.similarity import metrics
 from affinitas.solve.problem import NoExemplarError
 
-from .dataset import EDIT_DISTANCES, Dataset
+from .dataset import Dataset
+from .options import EDIT_DISTANCES
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,13 +10,11 @@ from affinitas import tables
 from affinitas.runtime.arrays import Flags, Floats, Indices
 
 from .messages import count, listing
-from .options import Choice, Reading
+from .options import EDIT_DISTANCES, Choice, Reading
 from .screen import Screen
 
 if TYPE_CHECKING:
     from affinitas.text import TextEncoder
-
-EDIT_DISTANCES = ("levenshtein", "jaro_winkler")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +47,9 @@ class Dataset:
             return self.text_column
         if self.preparation is None:  # the table only names the rows of an array
             return self.table.names[0]
-        words = [name for name, why in self.left_out.items() if why.startswith("not numeric")]
-        sample = np.arange(min(len(self.rows), 200))
-        distinct = [name for name in words if 2 * len(set(self.cells(name, sample))) > len(sample)]
+        head = replace(self.table, cells=self.table.cells[:200])
+        words = [name for name in self.left_out if tables.is_text(head, name)]
+        distinct = [name for name in words if 2 * len(head.text(name).unique()) > len(head)]
         ids = [name for name, why in self.left_out.items() if why == "id"]
         return next(iter(distinct + ids + words), None)
 
@@ -132,7 +130,9 @@ def _from_table(table: tables.Table, choice: Choice, missing: tables.Missing) ->
     if choice.candidates:
         candidates = tables.read_candidates(table, choice.candidates)[data.rows]
         notes.append(f"{count(int(candidates.sum()), 'row')} may be exemplars")
-    return replace(data, weight=weight, candidates=candidates, notes=notes)
+    roles = {table.find(name) for name in (choice.weight, choice.candidates) if name}
+    left_out = {name: why for name, why in data.left_out.items() if name not in roles}
+    return replace(data, weight=weight, candidates=candidates, left_out=left_out, notes=notes)
 
 
 def _is_list(table: tables.Table, choice: Choice) -> bool:
@@ -153,8 +153,11 @@ def _from_texts(table: tables.Table, choice: Choice) -> Dataset:
     column, texts, rows = tables.read_texts(table, choice.text)
     how = "spelling" if affinity in EDIT_DISTANCES else choice.model or "TF-IDF"
     used = f"{column}, compared by {how}"
+    others = {name: "not chosen" for name in table.names if name != column}
     strings = np.array(texts, object)
-    return Dataset(strings, affinity, rows, used, table, text_column=column, texts=texts)
+    return Dataset(
+        strings, affinity, rows, used, table, text_column=column, texts=texts, left_out=others
+    )
 
 
 def _from_numbers(table: tables.Table, choice: Choice, missing: tables.Missing) -> Dataset:

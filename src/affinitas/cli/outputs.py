@@ -78,7 +78,7 @@ class Outputs:
             figure = Figure(figsize=(9, 6.5), dpi=150, layout="constrained")
             draw(figure.add_subplot())
             with tables.atomic_write(path, self.inputs) as scratch:
-                figure.savefig(scratch)
+                figure.savefig(scratch, bbox_inches="tight")
 
         self.write(self._picture, save)
 

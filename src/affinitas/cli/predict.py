@@ -7,9 +7,9 @@ import numpy as np
 from affinitas import tables
 from affinitas.saved import load_model
 
-from .dataset import EDIT_DISTANCES, read_options
+from .dataset import read_options
 from .messages import count
-from .options import Reading
+from .options import EDIT_DISTANCES, Reading
 from .outputs import Outputs
 from .screen import Screen
 

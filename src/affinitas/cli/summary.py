@@ -7,8 +7,9 @@ import numpy as np
 from affinitas.runtime.arrays import Indices
 
 from .clustering import Clustering
-from .dataset import EDIT_DISTANCES, Dataset
+from .dataset import Dataset
 from .messages import count, listing
+from .options import EDIT_DISTANCES
 from .screen import Screen
 
 _CLUSTERS, _FEATURES, _FARTHEST = 15, 8, 5

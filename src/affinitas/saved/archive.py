@@ -137,8 +137,8 @@ def _unpack(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     indexed = affinity in ("precomputed", "minimax")
     _require(exemplars.min() >= 0 and (exemplars.max() < size if indexed else len(rows) == size))
 
-    preparation = header["preparation"] and Preparation.from_json(header["preparation"])
-    for names in (columns, preparation and preparation.columns):
+    preparation = Preparation.from_json(header["preparation"]) if header["preparation"] else None
+    for names in (columns, preparation.columns if preparation else None):
         _require(names is None or (len(names) == width and all(type(n) is str for n in names)))
     _require(isinstance(header["text_column"], str | None))
     encoder, prefix = None, "encoder/"
