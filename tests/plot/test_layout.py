@@ -63,9 +63,8 @@ def test_islands_keep_similar_clusters_close_and_typical_members_central():
 
 
 def test_a_giant_island_does_not_swallow_small_ones():
-    sizes = [3000] + [3] * 60
-    X = make_blobs(sizes, 20, cluster_std=0.01, random_state=0)[0]
-    fitted = fit(X, n_clusters=len(sizes))
+    distinct = np.random.default_rng(0).normal(size=(60, 20))
+    fitted = fit(distinct.repeat([3000] + [3] * 59, axis=0), n_clusters=60)
     points, giant = layout(fitted, "islands").points, np.argmax(fitted.sizes)
     reach = np.linalg.norm(points - points[fitted.exemplars[giant]], axis=1)
     assert reach[fitted.labels == giant].max() < reach[fitted.labels != giant].min()

@@ -164,6 +164,7 @@ def _map(placed: Layout, rows: Indices, features: dict[str, Array]) -> dict[str,
         "span": span.tolist(),
         "shape": shape,
         "axes": axes,
+        "geographic": placed.kind == "map",
         "caption": placed.caption,
         "palette": PALETTE,
     }

@@ -129,7 +129,7 @@ class Scatter {
 
   grid() {
     const { pen, width, height } = this;
-    const { low, span, axes } = data.map;
+    const { low, span, axes, geographic } = data.map;
     [pen.strokeStyle, pen.fillStyle] = [css("--wash"), css("--faint")];
     const ticks = (axis, centre, scale, length) => {
       const pixels = scale / span[axis];
@@ -139,16 +139,19 @@ class Scatter {
       const first = Math.ceil((middle - length / 2 / pixels) / step);
       return range(0, Math.ceil(length / pixels / step)).map((i) => {
         const value = (first + i) * step;
-        return [String(Number(value.toPrecision(12))), length / 2 + (value - middle) * pixels];
+        return [Number(value.toPrecision(12)), length / 2 + (value - middle) * pixels];
       });
     };
-    for (const [text, x] of ticks(0, this.view.x, this.scale.x, width)) {
+    for (const [value, x] of ticks(0, this.view.x, this.scale.x, width)) {
+      const wrapped = geographic && Math.abs(value) > 180;
+      const text = wrapped ? number(value - 360 * Math.round(value / 360)) : value;
       pen.strokeRect(Math.round(x) + 0.5, -1, 0, height + 2);
       if (x > 40) pen.fillText(text, x + 4, height - 6);
     }
-    for (const [text, y] of ticks(1, this.view.y, this.scale.y, height)) {
+    for (const [value, y] of ticks(1, this.view.y, this.scale.y, height)) {
+      if (geographic && Math.abs(value) > 90) continue;
       pen.strokeRect(-1, Math.round(height - y) + 0.5, width + 2, 0);
-      if (y > 20 && y < height - 45) pen.fillText(text, 6, height - y - 4);
+      if (y > 20 && y < height - 45) pen.fillText(value, 6, height - y - 4);
     }
     pen.fillText(`↑ ${axes[1]}`, 6, 18);
     pen.fillText(`${axes[0]} →`, width - pen.measureText(`${axes[0]} →`).width - 8, height - 24);

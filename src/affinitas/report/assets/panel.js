@@ -40,7 +40,7 @@ function rowTable(shown, withCluster) {
       withCluster && el("td", link()),
       el("td.figure", `${row === cluster.start ? "★ " : ""}${rows.number[row]}`),
       ...cellsOf(row).map(([, text]) => el(text.length > 30 ? "td.long" : "td", text)),
-      el("td.figure", number(rows.similarity[row])),
+      el("td.figure", Number.isFinite(rows.similarity[row]) && number(rows.similarity[row])),
     ]);
     line.dataset.row = row;
     return line;
