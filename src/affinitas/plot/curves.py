@@ -3,11 +3,13 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.transforms import Bbox
 from sklearn.utils.validation import check_is_fitted
 
 from affinitas.estimator import AffinityPropagation
 from affinitas.path import PreferencePath
 from affinitas.plot import style
+from affinitas.plot.label import Label
 from affinitas.plot.layout import PALETTE
 
 _BLUE, _ORANGE = PALETTE[:2]
@@ -41,17 +43,18 @@ def path(preference_path: PreferencePath, *, ax: Axes | None = None) -> Axes:
     found, ax = preference_path, style.axes(ax, (8, 4.5))
     counts = found.n_clusters
     ax.plot(counts, found.silhouette, ".-", color=_BLUE, ms=4, lw=1.3)
+    taken: list[Bbox] = []
     for place, count in enumerate(found.shortlist):
         point = count, found.silhouette[found.row(count)]
         ax.plot(*point, "*", color=_BLUE, mec=style.INK, mew=0.7, ms=11 if place else 16)
-        ax.annotate(f"{count}", point, (0, 10), textcoords="offset points", ha="center", size=9)
+        ax.add_artist(Label(str(count), point, 10, taken))
     ax.set(xscale="log", xlabel="clusters")
     ax.set_ylabel("silhouette", color=_BLUE)
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if counts.max() < 3000 else (1,)))
     ax.xaxis.set_major_formatter("{x:,g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
     low, high = ax.get_ylim()
-    ax.set_ylim(low - 0.45 * (high - low), high + 0.08 * (high - low))
+    ax.set_ylim(low - 0.45 * (high - low), high + 0.12 * (high - low))
 
     right, widths = _twin(ax, "plateau width (log ratio)"), np.nan_to_num(found.plateau_width)
     right.vlines(counts, 0, widths, color=_ORANGE, lw=2.5 if len(counts) < 60 else 1.5)

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
-from matplotlib.text import Annotation
 from matplotlib.transforms import Bbox
 
 from affinitas.estimator import AffinityPropagation
 from affinitas.plot import style
 from affinitas.plot.fitted import Fitted
+from affinitas.plot.label import Label
 from affinitas.plot.layout import PALETTE, Projection, layout
 
 #: More of each would only hide the others.
@@ -87,7 +86,7 @@ def clusters(
         taken: list[Bbox] = []
         for j in np.argsort(-fitted.sizes, kind="stable")[:_LABELS]:
             name = style.short(j if called is None else called[fitted.exemplars[j]])
-            ax.add_artist(_Label(name, centres[j], np.sqrt(star) / 2 + 2, taken, **text))
+            ax.add_artist(Label(name, centres[j], np.sqrt(star) / 2 + 2, taken, **text))
 
     ax.set_xlabel(placed.axes[0], **text)
     ax.set_ylabel(placed.axes[1], **text)
@@ -105,26 +104,3 @@ def clusters(
         ax, f"{style.counted(count, 'cluster')} of {style.counted(fitted.size, 'point')}{drawn}"
     )
     return ax
-
-
-class _Label(Annotation):
-    """Gives way to earlier labels at each drawing, so any size or zoom stays legible."""
-
-    def __init__(self, name: str, point: Any, lift: float, taken: list[Bbox], **text: Any):
-        plate = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.8}
-        super().__init__(name, point, (0, lift), textcoords="offset points", bbox=plate, **text)
-        self.set(ha="center", va="bottom", size=8, color=style.INK, zorder=4, in_layout=False)
-        self._taken, self._place = taken, len(taken)
-        taken.append(Bbox.unit())
-
-    def draw(self, renderer: RendererBase) -> None:
-        assert self.axes is not None
-        frame, lift = self.axes.bbox, self.xyann[1]
-        self.xyann = 0, lift
-        box = self.get_window_extent(renderer).padded(3)
-        shift = max(frame.x0 - box.x0, 0) + min(frame.x1 - box.x1, 0)
-        self.xyann, box = (72 * shift / self.axes.figure.dpi, lift), box.translated(shift, 0)
-        free = not any(map(box.overlaps, self._taken[: self._place]))
-        self._taken[self._place] = box if free else Bbox.unit()
-        if free:
-            super().draw(renderer)
