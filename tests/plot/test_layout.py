@@ -78,6 +78,8 @@ def test_a_sample_keeps_every_exemplar_and_small_clusters():
 
 
 def test_components_need_dense_features():
-    fitted = fit(sparse.random_array((30, 50), density=0.3, rng=0, format="csr"), n_clusters=2)
+    fitted = fit(
+        sparse.random_array((30, 50), density=0.3, random_state=0, format="csr"), n_clusters=2
+    )
     with pytest.raises(ValueError, match="needs dense data"):
         layout(fitted, "pca")

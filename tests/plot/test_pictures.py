@@ -19,7 +19,11 @@ S = -cdist(X, X)
 WORDS = ["colour", "color", "colr", "$x_$", r"$\nonsense{$", "separate", "seperate"]
 CASES = {
     "one feature": (X[:, :1], "euclidean", 3),
-    "sparse": (sparse.random_array((60, 50), density=0.2, rng=0, format="csr"), "cosine", 3),
+    "sparse": (
+        sparse.random_array((60, 50), density=0.2, random_state=0, format="csr"),
+        "cosine",
+        3,
+    ),
     "unsigned": (np.arange(180, dtype=np.uint8).reshape(60, 3), "manhattan", 3),
     "places": (X * 5, "haversine", 3),
     "strings": (WORDS, "levenshtein", 4),
