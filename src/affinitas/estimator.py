@@ -13,9 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from affinitas import inputs
 from affinitas.progress import progress_bar
 from affinitas.runtime import memory, threads
-from affinitas.runtime.arrays import Flags, Floats, Indices
+from affinitas.runtime.arrays import Flags, Floats, Indices, slices
 from affinitas.similarity import metrics
-from affinitas.similarity.base import Similarity
 from affinitas.solve.granularity import scan
 from affinitas.solve.problem import Method, Result, Settings
 from affinitas.solve.task import Task
@@ -64,6 +63,8 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         Let each point link only to this many of its most similar candidates.
     n_jobs : int or None, default=-1
         Threads to use; -1 is all cores. The result does not depend on it.
+    device : "cpu", "cuda", "cuda:N" or torch.device, default="cpu"
+        Where to compare dense vectors. The result does not depend on it.
     copy : bool, default=True
         Keep a copy of the features for `affinity_matrix_`, rather than a reference. The input is
         never changed, and a precomputed matrix is never copied.
@@ -121,6 +122,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         method: Method = "auto",
         n_neighbors: int | None = None,
         n_jobs: int | None = -1,
+        device: Any = "cpu",
         copy: bool = True,
         verbose: bool = False,
         random_state: Any = None,
@@ -137,6 +139,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.method = method
         self.n_neighbors = n_neighbors
         self.n_jobs = n_jobs
+        self.device = device
         self.copy = copy
         self.verbose = verbose
         self.random_state = random_state
@@ -155,7 +158,8 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         ----------
         X : array, DataFrame or sparse matrix of shape (n_samples, n_features), or list
             The points. With `affinity="precomputed"`, `X[i, k]` is how well `k` represents `i`,
-            and `-inf` or an absent entry of a sparse matrix forbids the pair.
+            and `-inf` or an absent entry of a sparse matrix forbids the pair. A Dask array or
+            DataFrame is clustered where it lies, and `labels_` is then a Dask array.
         y : ignored
         sample_weight : array of shape (n_samples,), optional
             A weight of 3 counts like three copies of the row.
@@ -165,9 +169,6 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         inputs.check_parameters(**vars(self))
         for name in [name for name in vars(self) if name.endswith("_") or name == "_training"]:
             delattr(self, name)
-        check = partial(validate_data, self)
-        X, weight, allowed = inputs.check_points(X, self.affinity, sample_weight, candidates, check)
-
         with threads.limit(self.n_jobs), progress_bar(bool(self.verbose)) as progress:
             settings = Settings(
                 damping=None if self.damping == "auto" else float(self.damping),
@@ -179,52 +180,93 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 seed=inputs.seed_from(self.random_state),
                 progress=progress,
             )
-            source = metrics.build(self.affinity, X)
-            task = Task(source, weight, self.n_neighbors, merge=not settings.textbook)
-            self._keep(X, source, self._solve(task, allowed, settings))
+            run = self._fit_distributed if inputs.is_distributed(X) else self._fit_here
+            self._keep(run(X, sample_weight, candidates, settings))
         if not self.converged_:
             warnings.warn(self._advice(), ConvergenceWarning, stacklevel=2)
         return self
 
-    def _solve(self, task: Task, allowed: Flags, settings: Settings) -> Result:
-        """Settle the preference, set `preference_`, and cluster."""
-        preference = "median" if self.preference is None else self.preference
-        if not isinstance(preference, str):
-            values = inputs.check_preference(preference, len(allowed))
-            allowed = allowed & (values > -np.inf)
-            preference = values if np.size(preference) > 1 else float(values[0])
+    def _fit_here(self, X: Any, weight: Any, candidates: Any, settings: Settings) -> Result:
+        check = partial(validate_data, self)
+        X, weight, allowed = inputs.check_points(X, self.affinity, weight, candidates, check)
+        source = metrics.build(self.affinity, X)
+        task = Task(
+            metrics.on_device(source, self.device),
+            weight,
+            self.n_neighbors,
+            merge=not settings.textbook,
+        )
+        if not isinstance(self.preference, str | None):
+            allowed &= inputs.check_preference(self.preference, len(allowed)) > -np.inf
+        preference = self._preference(task, allowed, settings)
+        result = task.solve(np.where(allowed, preference, -np.inf), self.n_clusters, settings)
+
+        precomputed = self.affinity == "precomputed"
+        if not precomputed:
+            self.cluster_centers_ = X[result.exemplars]
+            self._exemplars = source.select(np.empty(0, np.intp), result.exemplars)
+        if X.shape[0] <= MATRIX_POINTS:
+            self._training = self.affinity, X.copy() if self.copy and not precomputed else X
+        return result
+
+    def _fit_distributed(self, X: Any, weight: Any, candidates: Any, settings: Settings) -> Result:
+        from affinitas.distributed.fitting import Partitions
+
+        needs_all_rows = {
+            f"affinity={self.affinity!r}": self.affinity not in metrics.VECTOR_METRICS,
+            "one preference for each point": np.size(self.preference) > 1,
+            "method='exact'": self.method == "exact",
+            "certify": self.certify,
+            "n_neighbors": self.n_neighbors,
+        }
+        for option in (option for option, given in needs_all_rows.items() if given):
+            raise ValueError(f"{option} needs the data in one process; pass X.compute() instead.")
+        parts = Partitions(X, weight, candidates, self._space(X, reset=True), settings.seed)
+        preference = self._preference(parts.task, np.ones(len(parts.task.weight), bool), settings)
+        result, self.cluster_centers_ = parts.solve(preference, self.n_clusters, settings)
+        self._exemplars = metrics.build(self.affinity, self.cluster_centers_)
+        return result
+
+    def _space(self, X: Any, *, reset: bool) -> Any:
+        """Check a Dask collection's columns, and describe the similarity for its workers."""
+        from affinitas.distributed.tasks import Space
+
+        if X.ndim != 2:
+            raise ValueError(f"X must have two dimensions; got {X.ndim}.")
+        columns = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
+        validate_data(self, columns, reset=reset, ensure_min_samples=0)
+        return Space(str(self.affinity), self.device)
+
+    def _preference(self, task: Task, allowed: Flags, settings: Settings) -> Any:
+        """Work out `preference_`. With a count, being an exemplar costs nothing."""
+        named = "median" if self.preference is None else self.preference
         if self.n_clusters:
-            result = task.solve(np.where(allowed, task.neutral, -np.inf), self.n_clusters, settings)
-            self.preference_: Any = task.neutral - result.price
-            return result
-        if isinstance(preference, str) and preference == "auto":
+            self.preference_: Any = task.neutral
+        elif not isinstance(named, str):
+            values = inputs.check_preference(named, len(allowed))
+            self.preference_ = values if len(np.atleast_1d(named)) > 1 else float(values[0])
+        elif named == "auto":
             found = scan(task, allowed, settings)
-            preference = float(found.preference[found.shortlist[0]])
+            self.preference_ = float(found.preference[found.shortlist[0]])
             self.shortlist_ = [len(found.exemplars[row]) for row in found.shortlist]
             self.stands_out_ = found.stands_out
-        elif isinstance(preference, str):
+        else:
             level = self.preference_quantile
-            preference = task.quantile(
-                inputs.QUANTILES[preference] if level is None else level, settings.seed
-            )
-        self.preference_ = preference
-        return task.solve(np.where(allowed, preference, -np.inf), None, settings)
+            level = inputs.QUANTILES[named] if level is None else level
+            self.preference_ = task.quantile(level, settings.seed)
+        return self.preference_
 
-    def _keep(self, X: Any, source: Similarity, result: Result) -> None:
+    def _keep(self, result: Result) -> None:
         self.cluster_centers_indices_, self.labels_ = result.exemplars, result.labels
         self.net_similarity_ = result.net_similarity
         history = result.run.history
         self.history_ = {name: history[name] for name in history.dtype.names or ()}
         self.n_iter_, self.converged_ = len(history), result.run.converged
         self.method_ = "exact" if result.run.exact else "approximate"
+        if self.n_clusters:
+            self.preference_ -= result.price
         if self.certify:
             self.upper_bound_, self.optimality_gap_ = result.upper_bound, result.optimality_gap
-        precomputed = self.affinity == "precomputed"
-        if not precomputed:
-            self.cluster_centers_ = X[result.exemplars]
-        self._exemplars = source.select(np.empty(0, np.intp), result.exemplars)
-        if X.shape[0] <= MATRIX_POINTS:
-            self._training = self.affinity, X.copy() if self.copy and not precomputed else X
 
     def _advice(self) -> str:
         damping = self.history_["damping"][-1]
@@ -235,17 +277,26 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             "or leave damping, max_iter and convergence_iter at their defaults."
         )
 
-    def _compared(self, X: Any) -> Similarity:
-        check_is_fitted(self, "labels_")
-        X = inputs.check_data(X, self.affinity, partial(validate_data, self, reset=False))
-        if self.affinity == "precomputed":
-            return metrics.build(self.affinity, X).select(None, self.cluster_centers_indices_)
-        return self._exemplars.extend(X)
-
     def nearest_exemplar(self, X: Any) -> tuple[Indices, Floats]:
         """The cluster of each row, as from `predict`, and its similarity to that exemplar."""
+        check_is_fitted(self, "labels_")
+        if inputs.is_distributed(X) and self.affinity in metrics.VECTOR_METRICS:
+            from affinitas.distributed.fitting import nearest
+
+            centres = self.cluster_centers_
+            centres = centres.toarray() if sparse.issparse(centres) else centres
+            return nearest(X, centres, self._space(X, reset=False))
+        X = inputs.check_data(X, self.affinity, partial(validate_data, self, reset=False))
         with threads.limit(self.n_jobs):
-            return self._compared(X).assign()
+            if self.affinity == "precomputed":
+                source = metrics.build(self.affinity, X)
+                return source.select(None, self.cluster_centers_indices_).assign()
+            exemplars = metrics.on_device(self._exemplars, self.device)
+            blocks = slices(X.shape[0], max(1 << 16, 4 * exemplars.shape[1]))
+            labels, values = zip(
+                *(exemplars.extend(X[rows]).assign() for rows in blocks), strict=True
+            )
+        return np.concatenate(labels), np.concatenate(values)
 
     def predict(self, X: Any) -> Indices:
         """The cluster of each row's most similar exemplar, or -1 if it may link to none.
@@ -259,10 +310,10 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         if name != "affinity_matrix_" or "labels_" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         size = len(self.labels_)
-        if size > MATRIX_POINTS:
+        if "_training" not in vars(self):
             raise MemoryError(
                 f"affinity_matrix_ would take {8e-9 * size**2:.0f} GB, and is only offered for up "
-                f"to {MATRIX_POINTS:,} points. nearest_exemplar gives each point's similarity."
+                f"to {MATRIX_POINTS:,} points in one process. nearest_exemplar gives each point's similarity."
             )
         affinity, X = self._training
         if affinity == "precomputed":

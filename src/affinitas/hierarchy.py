@@ -60,8 +60,7 @@ class Hierarchy:
 
         first = self.exemplars[best_per_group(group, self.sizes)]
         owner = first[group[self._labels]]
-        value = problem.source.pairs(np.arange(problem.size), owner)
-        np.multiply(value, problem.weight, out=value, where=value > -np.inf)
+        value = problem.weighted(problem.source.pairs(np.arange(problem.size), owner))
         value[first] = problem.preference[first]
         found = Assignment(owner, value)
         better = central_members(problem, found, 8)[0]

@@ -71,8 +71,24 @@ def seed_from(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
+def is_distributed(data: Any) -> bool:
+    """Whether this is a Dask collection."""
+    return hasattr(data, "__dask_graph__") and hasattr(data, "to_delayed")
+
+
+def _from_tensor(data: Any) -> Any:
+    if not type(data).__module__.startswith("torch"):
+        return data
+    tensor = data.detach().cpu()
+    # NumPy has no bfloat16.
+    return (
+        tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor
+    ).numpy()
+
+
 def check_data(data: Any, affinity: Affinity, check: Callable[..., Any] = check_array) -> Any:
     """Points as their source takes them. `check` validates numeric matrices."""
+    data = _from_tensor(data)
     if affinity == "precomputed":
         return check(data, accept_sparse=True, ensure_all_finite=False)
     if affinity in STRING_METRICS:
@@ -94,7 +110,14 @@ def check_points(
     if affinity == "precomputed":
         _check_square(data)
     size = data.shape[0]
-    return data, _check_weights(sample_weight, size), _check_candidates(candidates, size)
+    weight = check_weights(sample_weight, size)
+    require_weight(weight.sum())
+    return data, weight, check_candidates(candidates, size)
+
+
+def require_weight(total: float) -> None:
+    if not total:
+        raise ValueError("Every sample_weight is zero; at least one must be positive.")
 
 
 def _is_matrix(data: Any) -> bool:
@@ -148,7 +171,7 @@ def _check_square(matrix: Any) -> None:
 
 def _per_point(name: str, values: Any, size: int) -> Floats:
     try:
-        array = np.array(values, dtype=np.float64)
+        array = np.array(_from_tensor(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numeric: {error}.") from None
     if array.shape not in ((), (size,)):
@@ -167,23 +190,19 @@ def check_preference(preference: Any, size: int) -> Floats:
     return _per_point("preference", np.ravel(preference)[0] if single else preference, size)
 
 
-def _check_weights(sample_weight: Any, size: int) -> Floats:
+def check_weights(sample_weight: Any, size: int) -> Floats:
     if sample_weight is None:
         return np.ones(size)
     weight = _per_point("sample_weight", sample_weight, size)
     if weight.min() < 0:
         raise ValueError(f"sample_weight is negative at point {np.argmax(weight < 0)}.")
-    if not weight.any():
-        raise ValueError("Every sample_weight is zero; at least one must be positive.")
     return weight
 
 
-def _check_candidates(candidates: Any, size: int) -> Flags:
+def check_candidates(candidates: Any, size: int) -> Flags:
     if candidates is None:
         return np.ones(size, bool)
     flags = _per_point("candidates", candidates, size)
     if not np.isin(flags, (0, 1)).all():
         raise ValueError("candidates must be True or False for each point.")
-    if not flags.any():
-        raise ValueError("No point is a candidate, so none may be an exemplar.")
     return flags.astype(bool)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from affinitas.solve.problem import Progress, silent
+from affinitas.runtime.progress import Progress, silent
 
 
 @contextmanager

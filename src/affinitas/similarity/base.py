@@ -3,16 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Columns, Floats, Indices, frozen, slices
-from affinitas.similarity.selection import Scores, Shortlist, Sorter, rank, shortlist
+from affinitas.similarity.selection import Scores, Shortlist, Sorter, rank, shortlist, split
 
 #: An increasing function from a source's own values to similarities.
 Curve = Callable[[Floats], Floats]
+
+
+class Sifted(NamedTuple):
+    sides: Floats  # for each row, the mass of the columns below and above the bracket
+    rows: Indices  # the other pairs, as positions in the block, and their values
+    columns: Indices
+    values: Floats
 
 
 class Similarity(ABC):
@@ -29,6 +36,8 @@ class Similarity(ABC):
     metric = False
     #: Whether similarities are minus a squared distance.
     quadratic = False
+    #: Whether `nearest` compares each row with every column.
+    exhaustive = True
     #: Whether pairs are allowed as a rule, so that a sample of the points resembles the whole.
     complete = True
     #: How many of the most central members to try, to be fairly sure of a cluster's medoid.
@@ -115,9 +124,13 @@ class Similarity(ABC):
 
     def pairs(self, rows: Indices, columns: Indices) -> Floats:
         """The similarity of each pair `(rows[j], columns[j])`."""
+        return self.finish(self.raw_pairs(rows, columns))
+
+    def raw_pairs(self, rows: Indices, columns: Indices) -> Floats:
+        """`values`, on all threads."""
         parts = slices(len(rows), 1 << 14)
         found = threads.run(lambda part: self.values(rows[part], columns[part]), parts)
-        return self.finish(np.concatenate(found) if found else np.empty(0))
+        return np.concatenate(found) if found else np.empty(0)
 
     def dense(self) -> Floats:
         """The whole matrix, for small sources."""
@@ -163,7 +176,11 @@ class Similarity(ABC):
             if self.curve is not None:
                 values[part] = self.curve(values[part])
 
-        step = min(self.block_rows(), max(1, (1 << 17) // count))
+        step = (
+            min(self.block_rows(), max(1, (1 << 17) // count))
+            if self.exhaustive
+            else max(1, (1 << 15) // count)
+        )
         if len(rows) * self.shape[1] > 1 << 18:
             step = min(step, -(-len(rows) // threads.count()))
         with self.searching():
@@ -189,11 +206,26 @@ class Similarity(ABC):
                 raise self.not_finite(rows)
             part = slice(first, first + done)
             if scores.relative:
-                listed = slice(found.ends[done])
-                owners = np.repeat(rows[part], np.diff(found.ends[: done + 1]))
-                found.values[listed] = self.values(owners, found.columns[listed].astype(np.intp))
+                self.make_exact(rows[part], found)
             rank(found, sorter, columns[part], values[part])
             first += done
+
+    def make_exact(self, rows: Indices, found: Shortlist) -> None:
+        """Replace the scores of these rows' shortlist by values."""
+        listed = slice(found.ends[len(rows)])
+        owners = np.repeat(rows, np.diff(found.ends[: len(rows) + 1]))
+        found.values[listed] = self.values(owners, found.columns[listed].astype(np.intp))
+
+    def sift(self, rows: Indices, first: int, bracket: tuple[float, float], mass: Floats) -> Sifted:
+        """Weigh what is surely outside a bracket of values, from column `first` on."""
+        scores = self.scores(rows, first)
+        scores = scores._replace(values=frozen(scores.values))
+        sides, doubtful = np.empty((len(rows), 2)), np.empty(len(rows) * len(mass), np.uint32)
+        found = split(scores, scores.edges(bracket, scores.values.dtype), mass, sides, doubtful)
+        i, k = np.divmod(doubtful[:found].astype(np.intp), len(mass))
+        if scores.relative:
+            return Sifted(sides, i, k, self.values(rows[i], k + first))
+        return Sifted(sides, i, k, scores.values[scores.rows[i], k].astype(np.float64))
 
     def not_finite(self, rows: Indices) -> ValueError:
         """The error for NaN or `+inf` somewhere in these rows."""

@@ -13,7 +13,7 @@ from affinitas.similarity.selection import Scores, Shortlist, Sorter, rank
 class Graph(Similarity):
     """`columns` remembers which of the original columns remain, for `extend`."""
 
-    symmetric = complete = False
+    symmetric = complete = exhaustive = False
 
     def __init__(self, matrix: Any, columns: Indices | None = None):
         matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
@@ -59,9 +59,6 @@ class Graph(Similarity):
 
     def listed(self) -> tuple[Indices, Indices]:
         return self.stored_rows, self.stored_columns
-
-    def block_rows(self) -> int:
-        return 4096
 
     def select(self, rows: Indices | None, columns: Indices | None) -> "Graph":
         matrix = sparse.csr_array((self.stored, self.stored_columns, self._ends), shape=self.shape)

@@ -1,5 +1,6 @@
 """The similarities that users can name, and the source that each makes of their data."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from affinitas.runtime import memory
+from affinitas.runtime import extras, memory
 from affinitas.runtime.arrays import Array, Floats, slices
 from affinitas.similarity.base import Curve, Similarity
 from affinitas.similarity.custom import Custom
@@ -153,6 +154,26 @@ METRICS: dict[str, Callable[[Any], Similarity]] = {
 }
 #: The metrics that take an object array of strings; the rest take a numeric matrix.
 STRING_METRICS = ("levenshtein", "jaro_winkler")
+#: The metrics under which dense rows are `Vectors`.
+VECTOR_METRICS = ("euclidean", "l2", "manhattan", "cosine", "correlation", "haversine")
+
+
+def on_device(source: Similarity, device: Any) -> Similarity:
+    """The source with its products on a PyTorch device. The name "cpu" needs no PyTorch."""
+    if isinstance(device, str) and device == "cpu":
+        return source
+    extras.require("torch", "gpu", f"device={device!r}")
+    from affinitas.similarity.device import DeviceVectors, resolve
+
+    device = resolve(device)
+    if type(source) is not Vectors:
+        warnings.warn(
+            "This similarity runs on the CPU: a device serves dense vectors under 'euclidean', "
+            "'l2', 'cosine', 'correlation' and 'haversine'.",
+            stacklevel=2,
+        )
+        return source
+    return DeviceVectors.of(source, device)
 
 
 def build(affinity: str | Callable[..., Any], data: Any) -> Similarity:

@@ -9,19 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from affinitas.runtime import threads
-from affinitas.runtime.arrays import Array, Floats, Indices, frozen, slices
-from affinitas.runtime.jit import kernel
-from affinitas.runtime.simd import (
-    LANES,
-    bits_at_least,
-    load,
-    lowest_bit,
-    spread,
-    summed,
-    where_at_least,
-)
+from affinitas.runtime.arrays import Floats, Indices, slices
 from affinitas.similarity.base import Similarity
-from affinitas.similarity.selection import Scores
 
 #: Beyond this many points a sample of `_SAMPLE` pairs stands in for all of them.
 EXACT_POINTS = 50_000
@@ -52,7 +41,7 @@ def quantile(source: Similarity, level: float, mass: Floats, seed: int) -> float
     else:
         pool = np.repeat(np.arange(size), rng.multinomial(2 * draws, mass / mass.sum()))
         rows, columns = rng.permutation(pool).reshape(2, draws)
-    sample = source.values(rows, columns)
+    sample = source.raw_pairs(rows, columns)
     if size > EXACT_POINTS and level in (0, 1):
         return _extreme(source, rows, sample, np.flatnonzero(mass), 1 if level else -1)
     sample = np.sort(sample[np.isfinite(sample)])
@@ -118,24 +107,7 @@ def _tally(source: Similarity, mass: Floats, low: float, high: float) -> Tally:
         column_mass = mass[first:].copy()
         if source.symmetric:
             column_mass[len(rows) :] *= 2
-        scores = source.scores(rows, first)
-        scores = scores._replace(values=frozen(scores.values))
-        edges = np.empty((len(rows), 2), scores.values.dtype)
-        for side, (edge, outward) in enumerate(((low / scores.unit, -1), (high / scores.unit, 1))):
-            slack = 1.5 * (scores.absolute + scores.relative * abs(edge)) if scores.relative else 0
-            edges[:, side] = np.nextafter(
-                np.asarray(edge + outward * slack, edges.dtype), outward * np.inf
-            )
-        edges[:, 0] = np.maximum(edges[:, 0], np.finfo(edges.dtype).min)
-        sides, doubtful = np.empty((len(rows), 2)), np.empty(len(rows) * (size - first), np.uint32)
-        found = _split(scores, edges, column_mass, sides, doubtful)
-        i, k = np.divmod(doubtful[:found].astype(np.intp), size - first)
-        exact = not scores.relative
-        values = (
-            scores.values[scores.rows[i], k].astype(float)
-            if exact
-            else source.values(rows[i], k + first)
-        )
+        sides, i, k, values = source.sift(rows, first, (low, high), column_mass)
         masses = mass[rows[i]] * column_mass[k]
         below, above = (sides * mass[rows, None]).sum(axis=0)
         below += masses[(values < low) & (values > -np.inf)].sum()
@@ -150,32 +122,6 @@ def _tally(source: Similarity, mass: Floats, low: float, high: float) -> Tally:
         return Tally(values[masses > 0], masses[masses > 0], below, above)
 
     step = min(source.block_rows(), 256, max(1, (1 << 22) // size))
-    with source.scoring(), np.errstate(over="ignore"):
+    with source.scoring():
         values, masses, below, above = zip(*threads.run(count, slices(size, step)), strict=True)
     return Tally(np.concatenate(values), np.concatenate(masses), sum(below), sum(above))
-
-
-@kernel
-def _split(scores: Scores, edges: Array, mass: Floats, sides: Floats, doubtful: Array) -> int:
-    """Weigh each row's finite scores outside its edges; list the flat positions of the rest."""
-    width, found = len(mass), 0
-    whole, lowest = width - width % 64, np.finfo(np.float64).min
-    for r in range(len(scores.rows)):
-        row, low, high = scores.values[scores.rows[r]], edges[r, 0], edges[r, 1]
-        under = over = spread(0.0)
-        for start in range(0, whole, 64):
-            for j in range(start, start + 64, LANES):
-                values, masses = load(row, j), load(mass, j)
-                over = over + where_at_least(values, np.float64(high), masses, 0.0)
-                finite = where_at_least(values, lowest, masses, 0.0)
-                under = under + where_at_least(values, np.float64(low), 0.0, finite)
-            bits = bits_at_least(row, start, low) & ~bits_at_least(row, start, high)
-            while bits:
-                doubtful[found] = r * width + start + lowest_bit(bits)
-                found += 1
-                bits &= bits - 1
-        sides[r, 0], sides[r, 1] = summed(under), summed(over)
-        for j in range(whole, width):
-            doubtful[found] = r * width + j
-            found += 1
-    return found

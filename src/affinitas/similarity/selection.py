@@ -1,18 +1,29 @@
-"""Kernels that pick each row's best columns and put them in order.
+"""Kernels that sift blocks of scores: they pick each row's best columns and put them in order.
 
 The order is by falling value, then by rising column. It is total, so a longer list of a row's
 candidates always starts with the shorter one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from affinitas.runtime.arrays import Array, Columns, Floats, Indices
 from affinitas.runtime.jit import helper, inline, kernel
-from affinitas.runtime.simd import bits_at_least, count_bits, lowest_bit
+from affinitas.runtime.simd import (
+    LANES,
+    bits_at_least,
+    count_bits,
+    load,
+    lowest_bit,
+    spread,
+    summed,
+    where_at_least,
+)
 
 _INSERTION = 24
+#: Two scores may each be off by their error; the rest covers the error at the lower one.
+MARGIN = 2.5
 
 
 class Scores(NamedTuple):
@@ -23,6 +34,19 @@ class Scores(NamedTuple):
     absolute: Floats  # one for each of those rows
     relative: float
     unit: float  # what a score of 1 is worth as a value
+
+    def edges(self, bracket: tuple[float, float], kind: Any) -> Array:
+        """For each row, the scores below and from which a value is surely outside the bracket."""
+        edges = np.empty((len(self.rows), 2), kind)
+        with np.errstate(over="ignore"):
+            for side, outward in enumerate((-1, 1)):
+                edge = bracket[side] / self.unit
+                slack = 1.5 * (self.absolute + self.relative * abs(edge)) if self.relative else 0
+                edges[:, side] = np.nextafter(
+                    np.asarray(edge + outward * slack, kind), outward * np.inf
+                )
+        edges[:, 0] = np.maximum(edges[:, 0], np.finfo(kind).min)
+        return edges
 
 
 class Shortlist(NamedTuple):
@@ -138,7 +162,33 @@ def shortlist(scores: Scores, first: int, count: int, peaks: Array, out: Shortli
 @inline
 def _lowered(level: float, absolute: float, relative: float) -> float:
     """The lowest score of a pair whose true value may beat that of a pair scoring `level`."""
-    return level - 2.5 * (absolute + relative * abs(level)) if relative > 0 else level
+    return level - MARGIN * (absolute + relative * abs(level)) if relative > 0 else level
+
+
+@kernel
+def split(scores: Scores, edges: Array, mass: Floats, sides: Floats, doubtful: Array) -> int:
+    """Weigh each row's finite scores outside its edges; list the flat positions of the rest."""
+    width, found = len(mass), 0
+    whole, lowest = width - width % 64, np.finfo(np.float64).min
+    for r in range(len(scores.rows)):
+        row, low, high = scores.values[scores.rows[r]], edges[r, 0], edges[r, 1]
+        under = over = spread(0.0)
+        for start in range(0, whole, 64):
+            for j in range(start, start + 64, LANES):
+                values, masses = load(row, j), load(mass, j)
+                over = over + where_at_least(values, np.float64(high), masses, 0.0)
+                finite = where_at_least(values, lowest, masses, 0.0)
+                under = under + where_at_least(values, np.float64(low), 0.0, finite)
+            bits = bits_at_least(row, start, low) & ~bits_at_least(row, start, high)
+            while bits:
+                doubtful[found] = r * width + start + lowest_bit(bits)
+                found += 1
+                bits &= bits - 1
+        sides[r, 0], sides[r, 1] = summed(under), summed(over)
+        for j in range(whole, width):
+            doubtful[found] = r * width + j
+            found += 1
+    return found
 
 
 class Sorter(NamedTuple):

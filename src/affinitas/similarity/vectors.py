@@ -52,18 +52,22 @@ class Vectors(Similarity):
         self.quadratic = self.squared and curve is None
         self.centre_tries = 1 if self.quadratic else 3
         self._square = queries is targets
-        self._by_tree = targets.shape[1] <= MAX_DIMENSIONS
+        self.exhaustive = targets.shape[1] > MAX_DIMENSIONS
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.queries, self.targets, self.embed, self.curve)
 
+    def between(self, queries: Array, targets: Array) -> Self:
+        """The same similarity for other embedded points."""
+        return type(self)(queries, targets, self.embed, self.curve)
+
     def select(self, rows: Indices | None, columns: Indices | None) -> Self:
         queries = pick(self.queries, rows)
         targets = queries if self._square and rows is columns else pick(self.targets, columns)
-        return type(self)(queries, targets, self.embed, self.curve)
+        return self.between(queries, targets)
 
     def extend(self, data: Any) -> Self:
-        return type(self)(self.embed(data), self.targets, self.embed, self.curve)
+        return self.between(self.embed(data), self.targets)
 
     def twins(self) -> Indices:
         return identical_rows(self.queries)
@@ -77,16 +81,21 @@ class Vectors(Similarity):
         _distances(self.queries, self.targets, rows, columns, self.squared, found)
         return found
 
+    def weighted_sums(self, labels: Indices, weight: Floats, count: int) -> Floats:
+        """The sum of each cluster's rows."""
+        sums = np.zeros((count, self.queries.shape[1]))
+        _weighted_sums(self.queries, frozen(labels), frozen(weight), sums)
+        return sums
+
     def centrality(self, labels: Indices, weight: Floats) -> Floats:
         """Closeness to the cluster's mean, or under other curves to Weiszfeld's median."""
         points, totals = np.arange(len(labels)), np.bincount(labels, weight)
         pull = weight
         for _ in range(1 if self.quadratic else 4):
-            centres = np.zeros((len(totals), self.queries.shape[1]))
-            _weighted_sums(self.queries, frozen(labels), pull, centres)
+            centres = self.weighted_sums(labels, pull, len(totals))
             centres /= np.maximum(np.bincount(labels, pull), 1e-300)[:, None]
-            to_centres = type(self)(self.queries, centres.astype(self.queries.dtype))
-            values = to_centres.pairs(points, labels)
+            to_centres = self.between(self.queries, centres.astype(self.queries.dtype))
+            values = to_centres.raw_pairs(points, labels)
             if not self.quadratic:
                 distance = np.sqrt(-values) if self.squared else -values
                 pull = weight / (distance + 0.01 * distance.mean() + 1e-150)
@@ -119,19 +128,23 @@ class Vectors(Similarity):
         lifted[too_far] = 0
         return lifted, too_far
 
-    def scores(self, rows: Indices, first: int = 0) -> Scores:
-        """One float32 product. Its error is at most `error * (|x|^2 + |y|^2)`, and
+    def factors(self, rows: Indices) -> Scores:
+        """Scores whose values still have to be multiplied by the screen's targets.
+
+        In float32 that product's error is at most `error * (|x|^2 + |y|^2)`, and
         `|y|^2 <= 2|x|^2 + 2|x - y|^2` turns that into a bound that outliers do not inflate."""
         (targets, _, scale), (lifted, too_far) = self.screen, self.lift(rows)
         error = (targets.shape[1] + 4) * 2.0**-24
         absolute = np.where(too_far, np.inf, 3 * error * lifted[:, -2].astype(np.float64) + 1e-30)
+        return Scores(lifted, np.arange(len(rows)), absolute, 4 * error, 2 / scale / scale)
+
+    def scores(self, rows: Indices, first: int = 0) -> Scores:
+        scores = self.factors(rows)
         if self._products is None:
-            block, rows = lifted @ targets[first:].T, np.arange(len(rows))
-        elif first:
-            block, rows = self._products[rows, first:], np.arange(len(rows))
-        else:
-            block = self._products
-        return Scores(block, rows, absolute, 4 * error, 2 / scale / scale)
+            return scores._replace(values=scores.values @ self.screen.targets[first:].T)
+        if first:
+            return scores._replace(values=self._products[rows, first:])
+        return scores._replace(values=self._products, rows=rows)
 
     @cached_property
     def _products(self) -> Array | None:
@@ -160,7 +173,7 @@ class Vectors(Similarity):
             yield
 
     def searching(self) -> AbstractContextManager[None]:
-        if not self._by_tree:
+        if self.exhaustive:
             return self.scoring()
         _ = self.tree
         return nullcontext()
@@ -169,10 +182,10 @@ class Vectors(Similarity):
         return max(32, min(512, (1 << 24) // max(1, self.shape[1])))
 
     def search(self, rows: Indices, columns: Columns, values: Floats) -> None:
-        if self._by_tree:
-            self.tree.search(self.queries[rows], columns, values)
-        else:
+        if self.exhaustive:
             super().search(rows, columns, values)
+        else:
+            self.tree.search(self.queries[rows], columns, values)
 
 
 @kernel

@@ -99,7 +99,8 @@ class Bound:
         missed = served.best - np.maximum(served.backup, np.minimum(pool.limit, served.best))
         need = np.bincount(owner, missed, size)
         share = np.minimum((cost + self.level)[owner] / np.maximum(need[owner], 1e-300), 0.99)
-        price = served.best - share * missed
+        # Exact shares would leave every surplus at zero, for rounding to tip either way.
+        price = served.best - share * missed * np.random.default_rng(0).uniform(0.99, 1, size)
         unit = np.bincount(owner, top - price, size) / np.maximum(
             np.bincount(owner, problem.weight, size), 1e-300
         )

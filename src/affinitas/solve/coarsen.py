@@ -5,12 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group
+from affinitas.runtime.progress import Progress
+from affinitas.similarity.neighbours import Neighbours, is_huge
 from affinitas.solve.decode import Assignment, assign
-from affinitas.solve.problem import Problem, Progress
+from affinitas.solve.problem import Problem
 
 
 def condense(problem: Problem, count: int, seed: int) -> tuple[Problem, Indices]:
-    """A problem on about `count` points, each carrying the weight of those nearest to it.
+    """A problem on about `count` of the points, and which ones those are."""
+    points, cell = represent(problem, count, seed)
+    return pooled(problem, points, cell), points
+
+
+def represent(problem: Problem, count: int, seed: int) -> tuple[Indices, Indices]:
+    """About `count` representatives, and the nearest of them to each point.
 
     The first are drawn by weight, and the rest by how badly they are represented so far, so that
     outliers and small distant groups are there too.
@@ -23,7 +31,10 @@ def condense(problem: Problem, count: int, seed: int) -> tuple[Problem, Indices]
         points = np.unique(points[~taken[points]])
         if len(points):
             taken[points] = True
-            best, value = source.select(None, points).assign()
+            vast = is_huge(source) and len(points) > 4096
+            best, value = (
+                (Neighbours(source, 1, seed) if vast else source).select(None, points).assign()
+            )
             closer = np.flatnonzero(value > similarity)
             cell[closer], similarity[closer] = points[best[closer]], value[closer]
 
@@ -43,17 +54,38 @@ def condense(problem: Problem, count: int, seed: int) -> tuple[Problem, Indices]
         needed.append(rng.choice(np.flatnonzero(problem.allowed & ~taken), lacking, replace=False))
     add(np.concatenate(needed))
 
-    points = np.flatnonzero(taken)
-    cell[points], similarity[points] = points, 0.0
+    return np.flatnonzero(taken), cell
+
+
+def pooled(problem: Problem, points: Indices, cell: Indices) -> Problem:
+    """The problem on these points, each carrying the weight of the others in its cell."""
+    size, cell = problem.size, cell.copy()
+    cell[points] = points
     # As an exemplar, a point earns what its cell really has: in many dimensions that is far from 0.
-    earned = np.bincount(cell, problem.weight * similarity, size)[points]
-    coarse = replace(
+    earned = problem.weighted(problem.source.pairs(np.arange(size), cell))
+    earned[points] = problem.preference[points]
+    return replace(
         problem,
-        source=source.select(points, points),
-        preference=problem.preference[points] + earned,
+        source=problem.source.select(points, points),
+        preference=np.bincount(cell, earned, size)[points],
         weight=np.bincount(cell, problem.weight, size)[points],
     )
-    return coarse, points
+
+
+def sampled(problem: Problem, found: Assignment, kept: Flags, count: int, seed: int) -> tuple[Problem, Indices]:
+    """The problem on the kept points and about `count` others, weighted to stand for the rest.
+
+    Heavy, badly served points and those in light clusters are the likeliest to be drawn.
+    """
+    own, labels = problem.source.diagonal(), found.labels
+    loss = np.where(kept, 0.0, problem.weight * own - found.value)
+    share = problem.weight / np.maximum(np.bincount(labels, problem.weight), 1e-300)[labels]
+    chance = np.minimum(count / 2 * (loss / (loss.sum() or 1.0) + share / share.sum()), 1.0)
+    chance[kept] = 1.0
+    points = np.flatnonzero(np.random.default_rng(seed).random(problem.size) < chance)
+    weight = problem.weight[points] / chance[points]
+    source = problem.source.select(points, points)
+    return replace(problem, source=source, preference=problem.preference[points], weight=weight), points
 
 
 def _draw(rng: np.random.Generator, odds: Floats, count: int) -> Indices:
@@ -90,8 +122,7 @@ def central_members(problem: Problem, found: Assignment, tries: int) -> tuple[In
     for _ in range(tries):
         tried = best_per_group(labels, score)
         score[tried] = -np.inf
-        values = problem.source.pairs(points, tried[labels])
-        np.multiply(values, problem.weight, out=values, where=values > -np.inf)
+        values = problem.weighted(problem.source.pairs(points, tried[labels]))
         values[tried] = problem.preference[tried]
         tried_sums = np.bincount(labels, values)[: len(better)]
         wins = np.flatnonzero(tried_sums > sums * (1 + 1e-12 * np.sign(sums)))

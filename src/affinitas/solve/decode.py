@@ -43,7 +43,7 @@ def assign(problem: Problem, is_exemplar: Flags, rows: Rows | None = None) -> As
     best, similarity = problem.source.select(missing, exemplars).assign()
     where = slice(None) if missing is None else missing
     owner[where] = np.where(best < 0, -1, exemplars[best])
-    value[where] = np.multiply(similarity, problem.weight[where], out=similarity, where=best >= 0)
+    value[where] = problem.weighted(similarity, where)
     owner[exemplars], value[exemplars] = exemplars, problem.preference[exemplars]
     return Assignment(owner, value)
 
@@ -110,8 +110,7 @@ def medoids(rows: Rows, owner: Indices) -> Flags:
             which = np.repeat(np.arange(len(counts)), counts)
             i = members[np.arange(len(which)) + (first + counts - np.cumsum(counts))[which]]
             k = candidates[part][which]
-            values = np.where(i == k, 0.0, problem.source.pairs(i, k))
-            np.multiply(values, problem.weight[i], out=values, where=values > -np.inf)
+            values = problem.weighted(np.where(i == k, 0.0, problem.source.pairs(i, k)), i)
             sums[part] += np.bincount(which, values)
         return sums
 

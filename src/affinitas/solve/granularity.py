@@ -9,7 +9,7 @@ from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group
 from affinitas.solve.coarsen import condense
 from affinitas.solve.decode import assign
 from affinitas.solve.descent import descend
-from affinitas.solve.problem import NoExemplarError, Problem, Settings
+from affinitas.solve.problem import NoExemplarError, Settings, check_count
 from affinitas.solve.silhouette import Silhouettes
 from affinitas.solve.task import Task
 
@@ -32,6 +32,7 @@ class Scan:
 
 
 def scan(task: Task, allowed: Flags, settings: Settings) -> Scan:
+    check_count(None, int(np.count_nonzero(allowed)), len(allowed))
     problem, unit = task.scaled(task.problem(np.where(allowed, task.neutral, -np.inf), 1))
     points = np.arange(problem.size)
     if problem.size > 1.5 * _POINTS and problem.source.complete and not problem.n_neighbors:

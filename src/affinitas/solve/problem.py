@@ -1,16 +1,14 @@
 """What the solver is asked, how it should work, and what it answers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from affinitas.runtime.arrays import Array, Flags, Floats, Indices
+from affinitas.runtime.progress import Progress, silent
 from affinitas.similarity.base import Similarity
 
-#: Hears of a stage's name, and how much of it is done out of how much.
-Progress = Callable[[str, float, float], None]
 Method = Literal["auto", "exact", "approximate"]
 
 
@@ -32,6 +30,10 @@ class Problem:
     def allowed(self) -> Flags:
         return self.preference > -np.inf
 
+    def weighted(self, values: Floats, rows: Indices | slice = slice(None)) -> Floats:
+        """Multiply these rows' similarities by their weights in place; forbidden stays forbidden."""
+        return np.multiply(values, self.weight[rows], out=values, where=values > -np.inf)
+
     def narrowed(self, kept: Flags) -> "Problem":
         """The same with all but the kept points barred."""
         return replace(self, preference=np.where(kept, self.preference, -np.inf))
@@ -40,10 +42,6 @@ class Problem:
         flags = np.zeros(self.size, bool)
         flags[points] = True
         return flags
-
-
-def silent(stage: str, done: float, total: float) -> None:
-    """Progress that nobody watches."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +82,19 @@ class Result:
     price: float = 0.0  # with a fixed count: about what one more exemplar would gain
     upper_bound: float | None = None
     optimality_gap: float | None = None
+
+
+def check_count(n_clusters: int | None, possible: int, size: int) -> None:
+    """Raise unless enough of `size` points may be exemplars."""
+    if not possible:
+        raise ValueError(
+            "Every point is barred or not a candidate, so no point may be an exemplar."
+        )
+    if n_clusters and n_clusters > possible:
+        raise ValueError(
+            f"n_clusters={n_clusters} is more than the {possible} distinct "
+            f"point{'s' if possible > 1 else ''} that may be exemplars (n_samples={size})."
+        )
 
 
 class NoExemplarError(ValueError):

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from affinitas.runtime.arrays import Flags, Floats, Indices
+from affinitas.similarity.neighbours import Neighbours, can_approximate, is_huge
 from affinitas.solve import sweep
-from affinitas.solve.coarsen import condense, promising, recentre
+from affinitas.solve.coarsen import condense, promising, recentre, sampled
 from affinitas.solve.decode import Assignment, assign, cover, medoids, require_choices
 from affinitas.solve.improve import certify, improve
 from affinitas.solve.polish import LocalSearch, polish
@@ -21,6 +22,8 @@ _REPRESENTATIVES = 30
 _LARGE_CLUSTER = 80
 #: The most pairs that refining keeps: it limits the candidates, or on huge inputs is left out.
 _REFINING_PAIRS = 12_000_000
+#: Roughly the most pairs that repeated assignment may compare.
+_ASSIGNING_PAIRS = 4e9
 
 
 @dataclass(frozen=True)
@@ -42,24 +45,55 @@ class Outcome:
 def solve(problem: Problem, settings: Settings) -> Outcome:
     """Choose a route from the data and the settings alone, never from the machine."""
     expected = forecast(problem)
-    count = max(400, int(_REPRESENTATIVES * expected.clusters))
-    if settings.method == "approximate":
-        coarsen = count < 0.8 * problem.size
-    else:
-        large = expected.size * problem.allowed.mean()
-        coarsen = (
-            settings.method == "auto" and large > _LARGE_CLUSTER and count < problem.size / 2.5
+    if problem.n_neighbors:
+        many = settings.method == "approximate" or (
+            settings.method == "auto" and is_huge(problem.source)
         )
-        if (
-            settings.method == "auto"
-            and large * problem.size > _REFINING_PAIRS
-            and large > 4 * _LARGE_CLUSTER
-        ):
-            # A few huge clusters among many small ones.
-            coarsen, count = True, min(count, int(problem.size / 2.5))
-    if coarsen and problem.source.complete and not problem.n_neighbors:
+        if many and can_approximate(problem.source):
+            return _by_neighbours(problem, expected, settings)
+        return _direct(problem, expected, settings)
+    if settings.method == "exact" or not problem.source.complete:
+        return _direct(problem, expected, settings)
+    huge, willing = is_huge(problem.source), settings.method == "approximate"
+    size = expected.size * problem.allowed.mean()
+    count = max(400, int(_REPRESENTATIVES * expected.clusters))
+    if huge:
+        count = min(count, max(30_000, int(10 * expected.clusters)))
+    if size > _LARGE_CLUSTER and count < problem.size / 2.5:
         return _coarsened(problem, expected, count, settings)
+    if size > 4 * _LARGE_CLUSTER and size * problem.size > _REFINING_PAIRS:
+        # A few huge clusters among many small ones.
+        return _coarsened(problem, expected, int(problem.size / 2.5), settings)
+    if willing and count < 0.8 * problem.size:
+        return _coarsened(problem, expected, count, settings)
+    if (huge or willing) and can_approximate(problem.source):
+        return _by_neighbours(problem, expected, settings)
     return _direct(problem, expected, settings)
+
+
+def _by_neighbours(problem: Problem, expected: Forecast, settings: Settings) -> Outcome:
+    """Solve on a graph of approximate neighbours, then give each point its truly best exemplar."""
+    depth = problem.n_neighbors or min(120, int(2 * expected.size) + 24)
+    source = Neighbours(problem.source, depth + 1, settings.seed, settings.progress)
+    graph = replace(problem, source=source, n_neighbors=depth)
+    found = _direct(
+        graph, replace(expected, typical_size=problem.size), replace(settings, certify=False)
+    )
+    del source, graph
+    settings.progress("Assigning", 0, 1)
+    start = problem.flags(found.assignment.exemplars)
+    exact = recentre(replace(problem, n_neighbors=None), start, _rounds(problem, start, 0, 2), settings.progress)
+    outcome = Outcome(exact, replace(found.run, exact=False), found.price)
+    if settings.certify:
+        return _certified(filled(problem, expected.depth(problem), settings), outcome, settings)[0]
+    return outcome
+
+
+def _rounds(problem: Problem, is_exemplar: Flags, least: int, most: int) -> int:
+    """How often assigning every point again is affordable."""
+    if not problem.source.exhaustive:
+        return most
+    return int(np.clip(_ASSIGNING_PAIRS / problem.size / np.count_nonzero(is_exemplar), least, most))
 
 
 def filled(problem: Problem, depth: int, settings: Settings, *, messages: bool = False) -> Rows:
@@ -150,7 +184,7 @@ def _coarsened(problem: Problem, expected: Forecast, count: int, settings: Setti
     budget = min(pairs, _REFINING_PAIRS) // problem.size
     searching = settings.polish and budget >= 40
     start = problem.flags(points[first.assignment.exemplars])
-    found = recentre(problem, start, 3 if searching else 20, settings.progress)
+    found = recentre(problem, start, _rounds(problem, start, 2, 3 if searching or problem.source.exhaustive else 20), settings.progress)
     outcome = Outcome(found, run, first.price)
 
     clusters = len(found.exemplars)
@@ -181,6 +215,8 @@ def _coarsened(problem: Problem, expected: Forecast, count: int, settings: Setti
                 <= clusters / 20
             ):
                 break
+    elif settings.polish and problem.source.exhaustive:
+        outcome = _refined_on_sample(problem, outcome, settings)
     if settings.certify and outcome.proof is None:
         outcome, offers = _certified(
             filled(problem, int(1.2 * typical) + 24, settings), outcome, settings
@@ -189,6 +225,22 @@ def _coarsened(problem: Problem, expected: Forecast, count: int, settings: Setti
             kept = problem.flags(np.append(offers[: 30 * clusters], outcome.assignment.exemplars))
             outcome = _refined(problem, outcome, kept, settings, harder=True)
     return outcome
+
+
+def _refined_on_sample(problem: Problem, outcome: Outcome, settings: Settings) -> Outcome:
+    """Search among central points on a sample of the rows, and keep the result if it is better.
+
+    In many dimensions representatives misjudge how many exemplars pay; real rows do not.
+    """
+    before, rows = outcome.assignment, _REFINING_PAIRS // 64
+    kept = promising(problem, before, 16, settings.seed)
+    small, points = sampled(problem, before, kept, min(rows, 400 * len(before.exemplars)), settings.seed)
+    is_exemplar = problem.flags(before.exemplars)[points]
+    start = replace(outcome, assignment=Assignment(np.where(is_exemplar, np.arange(len(points)), -1), small.preference))
+    better = _refined(small, start, kept[points], settings, harder=True)
+    is_exemplar = problem.flags(points[better.assignment.exemplars])
+    after = recentre(problem, is_exemplar, _rounds(problem, is_exemplar, 1, 8), settings.progress)
+    return replace(better, assignment=after) if after.value.sum() > before.value.sum() else outcome
 
 
 def _refined(

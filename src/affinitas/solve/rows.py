@@ -7,8 +7,9 @@ import numpy as np
 from affinitas.runtime import memory, threads
 from affinitas.runtime.arrays import Columns, Flags, Floats, Indices, aligned, slices
 from affinitas.runtime.jit import kernel
+from affinitas.runtime.progress import Progress, silent
 from affinitas.runtime.simd import LANES
-from affinitas.solve.problem import Problem, Progress, silent
+from affinitas.solve.problem import Problem
 
 _REMEDY = (
     "Rows grow deep when clusters are large or the messages oscillate. Use method='approximate', "

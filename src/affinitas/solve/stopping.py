@@ -63,7 +63,7 @@ def _settled(history: Array, period: int, ceiling: float, tolerance: float) -> b
     if len(history) < 3 * period:
         return False
     net, drift = history["net_similarity"], history["drift"]
-    scale = max(ceiling - net[-1], 1e-6 * drift.max())
+    scale = max(ceiling - net[-1], 1e-6 * drift.max(), 1e-12 * abs(ceiling))
     recent = slice(-period, None)
     if drift[recent].mean() <= tolerance * scale and np.ptp(net[recent]) <= tolerance * scale:
         return True
@@ -72,7 +72,7 @@ def _settled(history: Array, period: int, ceiling: float, tolerance: float) -> b
     if len(history) < 3 * span or history["n_clusters"][-span:].max() == 0:
         return False
     progress = abs(net[-span:].mean() - net[-2 * span : -span].mean())
-    return bool(progress <= 0.01 * scale and drift[-span:].mean() <= 0.25 * scale)
+    return bool(progress <= 0.02 * scale and drift[-span:].mean() <= 0.5 * scale)
 
 
 def _oscillates(history: Array, period: int, forecast: Forecast) -> bool:

@@ -10,7 +10,7 @@ from affinitas.similarity.base import Similarity
 from affinitas.similarity.quantile import quantile
 from affinitas.solve import routes
 from affinitas.solve.improve import PROVEN
-from affinitas.solve.problem import NoExemplarError, Problem, Result, Settings
+from affinitas.solve.problem import NoExemplarError, Problem, Result, Settings, check_count
 
 
 class Task:
@@ -23,7 +23,10 @@ class Task:
         n_neighbors: int | None = None,
         *,
         merge: bool = True,
+        rows: int | None = None,
     ):
+        """If the points are a sample, `rows` is how many their weights add up from."""
+        self._rows = rows or len(weight)
         self.original, self.weight, self.n_neighbors = source, weight, n_neighbors
         points = np.arange(len(weight))
         first = source.twins() if merge else points
@@ -48,7 +51,7 @@ class Task:
         mean = float(self.weight.mean())
         found = quantile(self.source, level, self.group_weight / mean, seed)
         # With no pair allowed every point stands alone, whatever the preference.
-        return 0.0 if np.isnan(found) else found * mean
+        return 0.0 if np.isnan(found) else found * mean * (len(self.weight) / self._rows)
 
     def highest_preference(self) -> float:
         """The preference above which every point is best off alone."""
@@ -79,14 +82,7 @@ class Task:
 
     def solve(self, preference: Floats, n_clusters: int | None, settings: Settings) -> Result:
         problem = self.problem(preference, n_clusters)
-        possible = np.count_nonzero(problem.allowed)
-        if not possible:
-            raise ValueError("Every preference is -inf, so no point may be an exemplar.")
-        if n_clusters and n_clusters > possible:
-            raise ValueError(
-                f"n_clusters={n_clusters} is more than the {possible} distinct "
-                f"point{'s' * (possible > 1)} that may be exemplars (n_samples={len(self.weight)})."
-            )
+        check_count(n_clusters, int(np.count_nonzero(problem.allowed)), len(self.weight))
         problem, unit = self.scaled(problem)
         try:
             outcome = routes.solve(problem, settings)

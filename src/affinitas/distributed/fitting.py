@@ -1,0 +1,194 @@
+"""The steps of a distributed fit. Only samples, representatives and exemplars leave the workers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import dask
+import dask.array
+import numpy as np
+
+from affinitas import inputs
+from affinitas.distributed import tasks
+from affinitas.distributed.tasks import Points, Space
+from affinitas.runtime.arrays import Array, slices
+from affinitas.solve import routes
+from affinitas.solve.coarsen import pooled
+from affinitas.solve.problem import Result, Settings, check_count
+from affinitas.solve.sizing import forecast
+from affinitas.solve.task import Task
+
+_SAMPLE = 100_000
+#: How many results one task combines.
+_FAN_IN = 8
+
+
+def _later(function: Callable[..., Any], *arguments: Any) -> Any:
+    return dask.delayed(function)(*arguments)
+
+
+def _shared(value: Any) -> Any:
+    """A value that many tasks read, put in the graph once."""
+    return dask.delayed([value], traverse=False)[0]
+
+
+def _blocks(data: Any) -> list[Any]:
+    if isinstance(data, dask.array.Array):
+        return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
+    return list(data.to_delayed())
+
+
+def _lengths(data: Any) -> list[int]:
+    if isinstance(data, dask.array.Array) and not np.isnan(data.shape[0]):
+        return list(data.chunks[0])
+    return list(dask.compute(*(_later(len, block) for block in _blocks(data))))
+
+
+def _aligned(name: str, values: Any, lengths: list[int]) -> list[Any]:
+    """One value for each row, cut like the rows."""
+    if values is None:
+        return [None] * len(lengths)
+    if dask.is_dask_collection(values):
+        pieces = zip(_blocks(values), _lengths(values), strict=True)
+        values = dask.array.concatenate(
+            [dask.array.from_delayed(_later(np.asarray, b, float), (n,), float) for b, n in pieces]
+        )
+    values = dask.array.asarray(values)
+    if values.shape != (sum(lengths),):
+        raise ValueError(f"{name} must hold one value for each of the {sum(lengths)} points.")
+    return _blocks(values.rechunk((tuple(lengths),)))
+
+
+class Partitions:
+    """The rows, kept on the workers."""
+
+    def __init__(self, data: Any, weight: Any, candidates: Any, space: Space, seed: int):
+        self.space, self._lengths = space, _lengths(data)
+        self.size = sum(self._lengths)
+        if not self.size:
+            raise ValueError("X is empty: there are no points to cluster.")
+        pieces = zip(
+            _blocks(data),
+            (np.cumsum(self._lengths) - self._lengths).tolist(),
+            _aligned("sample_weight", weight, self._lengths),
+            _aligned("candidates", candidates, self._lengths),
+            strict=True,
+        )
+        loads = [
+            _later(tasks.load, *piece) for piece, n in zip(pieces, self._lengths, strict=True) if n
+        ]
+        self._parts, self._lengths = dask.persist(*loads), [n for n in self._lengths if n]
+        share = min(1.0, np.clip(self.size / 5, 1000, _SAMPLE) / self.size)
+        drawn, weights, sites = zip(
+            *dask.compute(*(_later(tasks.sample, part, share, seed) for part in self._parts)),
+            strict=True,
+        )
+        self._sample, self._sites = Points.join(list(drawn)), sum(sites)
+        inputs.require_weight(sum(weights))
+        weight = (
+            self._sample.weight if self._sample.weight.any() else np.ones(len(self._sample.data))
+        )
+        self._sample = self._sample._replace(
+            weight=weight * sum(weights) / weight.sum(), allowed=np.ones(len(weight), bool)
+        )
+        #: A sample that stands for all rows, from which to work out a preference.
+        self.task = Task(space.source(self._sample.data), self._sample.weight, rows=self.size)
+
+    def solve(
+        self, preference: float, n_clusters: int | None, settings: Settings
+    ) -> tuple[Result, Array]:
+        """The result, whose labels are a Dask array, and the exemplars' rows."""
+        check_count(n_clusters, self._sites, self.size)
+        price = self.task.neutral - preference
+        expected = n_clusters or forecast(self.space.problem(self._sample, price)).clusters
+        settings.progress("Condensing partitions", 0, 1)
+        points = self._representatives(expected, settings.seed)
+        # Copies of one point may come from several partitions; one that may be an exemplar leads.
+        points = points.take(np.argsort(~points.allowed, kind="stable"))
+        problem = self.space.problem(points, price, n_clusters)
+        first = problem.source.twins()
+        kept = np.unique(first)
+        problem = pooled(problem, kept, first)
+        check_count(n_clusters, int(np.count_nonzero(problem.allowed)), self.size)
+        outcome = routes.solve(problem, settings)
+        exemplars, net = self._refine(points.take(kept[outcome.assignment.exemplars]), settings)
+
+        labels = [
+            _later(tasks.nearest, part.data, _shared(exemplars.data), self.space, 0)
+            for part in self._parts
+        ]
+        pieces = zip(labels, self._lengths, strict=True)
+        joined = dask.array.concatenate(
+            [dask.array.from_delayed(b, (n,), np.intp) for b, n in pieces]
+        )
+        net -= price * len(exemplars.data)
+        run = replace(outcome.run, exact=False)
+        return Result(exemplars.index, joined, net, run, outcome.price), exemplars.data
+
+    def _representatives(self, clusters: float, seed: int) -> Points:
+        """Each partition may hold any or all of the clusters, so each gets enough for all."""
+        parts, lengths = list(self._parts), self._lengths
+        fan_in = 1
+        while True:
+            groups = slices(len(parts), fan_in)
+            sizes = np.array([sum(lengths[group]) for group in groups])
+            share = sizes / sizes.sum()
+            wanted = np.maximum(max(2000, 30 * clusters) * share, 4 * clusters)
+            wanted = np.maximum(
+                np.minimum(wanted, sizes / 3), np.maximum(4 * clusters, 1000) * share
+            )
+            lengths = np.minimum(np.ceil(wanted), sizes).astype(int).tolist()
+            parts = [
+                _later(tasks.condensed, parts[group], count, self.space, seed)
+                for group, count in zip(groups, lengths, strict=True)
+            ]
+            if sum(lengths) <= max(60 * clusters, _SAMPLE) or len(parts) == 1:
+                return Points.join(list(dask.compute(*parts)))
+            fan_in = _FAN_IN
+
+    def _refine(self, exemplars: Points, settings: Settings) -> tuple[Points, float]:
+        """Move each exemplar to the row nearest its cluster's centre, while that pays."""
+        best, best_net, rounds = exemplars, -np.inf, 12 if settings.polish else 2
+        ceiling = self.task.neutral * self._sample.weight.sum()
+        for turn in range(rounds):
+            settings.progress("Refining", turn, rounds)
+            exemplars = exemplars.take(np.argsort(exemplars.index))
+            shared = _shared(exemplars)
+            served = [_later(tasks.serve, part, shared, self.space) for part in self._parts]
+            summary = _later(tasks.centres, [_later(tasks.without_labels, each) for each in served])
+            middles = summary[1]
+            nominees = [
+                _later(tasks.nominate, part, each.labels, middles, self.space)
+                for part, each in zip(self._parts, served, strict=True)
+            ]
+            while len(nominees) > 1:
+                nominees = [
+                    _later(tasks.elect, nominees[group]) for group in slices(len(nominees), _FAN_IN)
+                ]
+            net, elected = dask.compute(summary[0], nominees[0])
+            gained = net - best_net
+            if gained > 0:
+                best, best_net = exemplars, net
+            if gained <= 5e-4 * (ceiling - net):
+                break
+            unopposed = np.setdiff1d(np.arange(len(exemplars.data)), elected.cluster)
+            exemplars = Points.join([elected.points, exemplars.take(unopposed)])
+        return best, best_net
+
+
+def nearest(data: Any, exemplars: Array, space: Space) -> tuple[Any, Any]:
+    """Each row's cluster and its similarity to that exemplar, as lazy Dask arrays."""
+    blocks, shared = _blocks(data), _shared(exemplars)
+    lengths = data.chunks[0] if isinstance(data, dask.array.Array) else [np.nan] * len(blocks)
+    labels, similarities = (
+        dask.array.concatenate(
+            [
+                dask.array.from_delayed(
+                    _later(tasks.nearest, block, shared, space, part), (n,), kind
+                )
+                for block, n in zip(blocks, lengths, strict=True)
+            ]
+        )
+        for part, kind in enumerate((np.intp, np.float64))
+    )
+    return labels, similarities

@@ -1,0 +1,174 @@
+"""What runs on one partition. Every function is pure, so a lost worker's share is simply redone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+
+from affinitas import inputs
+from affinitas.runtime import threads
+from affinitas.runtime.arrays import Array, Flags, Floats, Indices, best_per_group
+from affinitas.similarity import metrics
+from affinitas.similarity.vectors import Vectors
+from affinitas.solve import routes
+from affinitas.solve.coarsen import pooled, represent
+from affinitas.solve.problem import Problem, Settings
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def on_one_thread(function: Callable[P, R]) -> Callable[P, R]:
+    """Dask already runs one task on each of a worker's threads."""
+
+    @wraps(function)
+    def limited(*arguments: P.args, **keywords: P.kwargs) -> R:
+        with threads.limit(1):
+            return function(*arguments, **keywords)
+
+    return limited
+
+
+class Points(NamedTuple):
+    """Some rows of the whole data."""
+
+    data: Array
+    index: Indices
+    weight: Floats
+    allowed: Flags
+    earned: Floats  # what the rows pooled into each one lose by linking to it
+
+    def take(self, rows: Indices) -> "Points":
+        return Points(*(field[rows] for field in self))
+
+    @staticmethod
+    def join(parts: "list[Points]") -> "Points":
+        return Points(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True)
+class Space:
+    """The similarity, as workers need to know it."""
+
+    affinity: str
+    device: Any
+
+    def source(self, data: Array) -> Vectors:
+        source = metrics.on_device(metrics.build(self.affinity, data), self.device)
+        assert isinstance(source, Vectors)
+        return source
+
+    def problem(self, points: Points, price: float, n_clusters: int | None = None) -> Problem:
+        """The problem in which an exemplar costs `price`."""
+        source = self.source(points.data)
+        own = points.weight * source.diagonal() + points.earned - price
+        return Problem(
+            source, np.where(points.allowed, own, -np.inf), points.weight, None, n_clusters
+        )
+
+
+def load(block: Any, start: int, weight: Any, candidates: Any) -> Points:
+    data = inputs.check_data(block, "euclidean")
+    weight = inputs.check_weights(weight, len(data))
+    allowed = inputs.check_candidates(candidates, len(data))
+    return Points(data, start + np.arange(len(data)), weight, allowed, np.zeros(len(data)))
+
+
+def sample(points: Points, share: float, seed: int) -> tuple[Points, float, int]:
+    """A random share of the rows, weighted to stand for all; the total weight; the candidates."""
+    size, rng = len(points.data), np.random.default_rng([seed, points.index[0]])
+    drawn = points.take(np.sort(rng.choice(size, int(np.ceil(share * size)), replace=False)))
+    drawn = drawn._replace(weight=drawn.weight * size / len(drawn.data))
+    return drawn, float(points.weight.sum()), int(np.count_nonzero(points.allowed))
+
+
+@on_one_thread
+def condensed(parts: list[Points], count: int, space: Space, seed: int) -> Points:
+    """About `count` of these rows, each carrying the weight of those it stands for."""
+    points = Points.join(parts) if len(parts) > 1 else parts[0]
+    if count >= len(points.data):
+        return points
+    problem = space.problem(points._replace(allowed=np.ones_like(points.allowed)), 0.0)
+    if len(points.data) <= 8 * count:
+        # So few rows to a cell that only real exemplars will do.
+        brief = Settings(polish=False, max_iter=30, seed=seed)
+        found = routes.solve(replace(problem, n_clusters=count), brief).assignment
+        kept, cell = found.exemplars, found.owner
+    else:
+        weighed = replace(problem, weight=problem.weight + 1e-9 * (problem.weight.mean() or 1))
+        kept, cell = represent(weighed, count, seed)
+    if not points.allowed.all() and points.allowed.any():
+        sites = np.flatnonzero(points.allowed)
+        kept = np.union1d(kept, sites[problem.source.select(kept, sites).assign()[0]])
+    coarse = pooled(problem, kept, cell)
+    earned = coarse.preference - coarse.weight * coarse.source.diagonal()
+    return points.take(kept)._replace(weight=coarse.weight, earned=earned)
+
+
+class Served(NamedTuple):
+    """How one partition fares under some exemplars."""
+
+    labels: Indices
+    net: float
+    pull: Floats  # for each cluster, its members' total pull on its centre
+    sums: Floats  # and the sum of their coordinates times that pull
+
+
+@on_one_thread
+def serve(points: Points, exemplars: Points, space: Space) -> Served:
+    source = space.source(exemplars.data).extend(points.data)
+    labels, value = source.assign()
+    pull = points.weight
+    if not source.quadratic and space.affinity not in ("cosine", "correlation"):
+        # One step of Weiszfeld's iteration towards the median.
+        typical = np.bincount(labels, -value) / np.maximum(np.bincount(labels), 1)
+        pull = pull / (0.5 * typical[labels] - value + 1e-150)
+    sums = source.weighted_sums(labels, pull, len(exemplars.data))
+    return Served(labels, float(points.weight @ value), np.bincount(labels, pull, len(sums)), sums)
+
+
+def without_labels(served: Served) -> Served:
+    return served._replace(labels=served.labels[:0])
+
+
+def centres(served: list[Served]) -> tuple[float, Floats]:
+    """The net similarity, before preferences, and the centre of each cluster."""
+    pull, sums = sum(each.pull for each in served), sum(each.sums for each in served)
+    return sum(each.net for each in served), sums / np.maximum(pull, 1e-300)[:, None]
+
+
+class Nominees(NamedTuple):
+    points: Points
+    cluster: Indices
+    closeness: Floats
+
+    def best(self) -> "Nominees":
+        kept = best_per_group(self.cluster, self.closeness)
+        return Nominees(self.points.take(kept), self.cluster[kept], self.closeness[kept])
+
+
+@on_one_thread
+def nominate(points: Points, labels: Indices, middles: Floats, space: Space) -> Nominees:
+    """For each cluster, the candidate in this partition that is closest to its centre."""
+    source, sites = space.source(points.data), np.flatnonzero(points.allowed)
+    to_centres = source.between(source.queries, middles.astype(source.queries.dtype))
+    closeness = to_centres.raw_pairs(sites, labels[sites])
+    kept = best_per_group(labels[sites], closeness)
+    return Nominees(points.take(sites[kept]), labels[sites[kept]], closeness[kept])
+
+
+def elect(nominees: list[Nominees]) -> Nominees:
+    points, cluster, closeness = zip(*nominees, strict=True)
+    return Nominees(
+        Points.join(list(points)), np.concatenate(cluster), np.concatenate(closeness)
+    ).best()
+
+
+@on_one_thread
+def nearest(block: Any, exemplars: Array, space: Space, part: int) -> Array:
+    """The labels (`part` 0) or similarities (1) of one block of new rows."""
+    if not len(block):
+        return np.empty(0, (np.intp, np.float64)[part])
+    return space.source(exemplars).extend(inputs.check_data(block, "euclidean")).assign()[part]

@@ -1,0 +1,81 @@
+"""Fits on a real cluster of worker processes, on loopback."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from naive import blobs, neg_sq, same_partition
+
+from affinitas import AffinityPropagation
+
+distributed = pytest.importorskip("distributed")
+da = pytest.importorskip("dask.array")
+dd = pytest.importorskip("dask.dataframe")
+
+X, TRUTH = blobs(12_000, 12, 4, spread=0.6), np.arange(12_000) % 12
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("order", [slice(None), np.argsort(TRUTH)], ids=["mixed", "sorted"])
+@pytest.mark.parametrize("options", [{}, {"n_clusters": 12, "affinity": "l2"}], ids=str)
+def test_close_to_one_machine(order, options):
+    data = da.from_array(X[order], chunks=(1500, 2))
+    model = AffinityPropagation(**options).fit(data)
+    alone = AffinityPropagation(**{"preference": model.preference_} | options).fit(X[order])
+    assert model.net_similarity_ == pytest.approx(alone.net_similarity_, rel=0.02)
+    np.testing.assert_array_equal(model.cluster_centers_, X[order][model.cluster_centers_indices_])
+    np.testing.assert_array_equal(model.labels_.compute(), model.predict(X[order]))
+    np.testing.assert_array_equal(model.predict(data).compute(), model.predict(X[order]))
+
+
+def test_a_data_frame_with_weights_candidates_and_empty_partitions():
+    weight, allowed = np.random.default_rng(0).exponential(size=12_000), np.arange(12_000) % 5 == 0
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(w=weight, site=allowed, row=range(12_000))
+    frame = dd.from_pandas(frame, npartitions=6).query("row >= 2500")
+    model = AffinityPropagation(preference="auto")
+    model.fit(frame[list("abcd")], sample_weight=frame.w, candidates=frame.site)
+    assert same_partition(model.labels_.compute(), TRUTH[2500:])
+    assert allowed[2500:][model.cluster_centers_indices_].all()
+    served = neg_sq(X[2500:], model.cluster_centers_).max(axis=1) @ weight[2500:]
+    assert model.net_similarity_ == pytest.approx(served + 12 * model.preference_)
+    assert model.feature_names_in_.tolist() == list("abcd")
+    np.testing.assert_array_equal(
+        model.predict(frame[list("abcd")]).compute(), model.labels_.compute()
+    )
+
+
+def test_what_cannot_be_distributed_is_refused():
+    with pytest.raises(ValueError, match="certify needs the data in one process"):
+        AffinityPropagation(certify=True).fit(da.from_array(X))
+    with pytest.raises(ValueError, match="NaN"):
+        AffinityPropagation().fit(da.from_array(np.where(X > 20, np.nan, X), chunks=4000))
+
+
+def test_a_worker_that_dies_mid_run_changes_nothing(client, tmp_path):
+    marker = tmp_path / "died"
+
+    class DieOnce(distributed.WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            if str(key).startswith("nominate") and finish == "executing":
+                try:
+                    marker.touch(exist_ok=False)
+                except FileExistsError:
+                    return
+                os._exit(1)
+
+    data = da.from_array(X, chunks=1500)
+    expected = AffinityPropagation().fit(data)
+    client.register_plugin(DieOnce())
+    model = AffinityPropagation().fit(data)
+    assert marker.exists()
+    np.testing.assert_array_equal(model.labels_.compute(), expected.labels_.compute())

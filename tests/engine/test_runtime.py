@@ -1,0 +1,60 @@
+"""Threads, forks, interrupts and installs that cannot be written to."""
+
+import _thread
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from naive import TEXTBOOK, blobs
+
+from affinitas import AffinityPropagation
+
+
+def fingerprint(d=2, **options):
+    model = AffinityPropagation(**options).fit(blobs(2500, 12, d, spread=1.5))
+    return model.labels_.tolist(), model.net_similarity_, model.history_["drift"].tolist()
+
+
+@pytest.mark.parametrize("d", [2, 20])
+@pytest.mark.parametrize("options", [{}, TEXTBOOK, {"n_clusters": 5, "certify": True}], ids=str)
+def test_any_number_of_threads_gives_the_same_bits(d, options):
+    one, two, many = (fingerprint(d, n_jobs=jobs, **options) for jobs in (1, 2, 7))
+    assert one == two == many
+
+
+def test_fits_from_several_python_threads():
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(fingerprint, [20] * 3)) == [fingerprint(20)] * 3
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fit_in_a_forked_child():
+    expected = fingerprint(20)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(fingerprint, [20]).get(120) == expected
+
+
+def test_ctrl_c_stops_an_endless_fit():
+    expected = fingerprint()
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        fingerprint(**TEXTBOOK | {"max_iter": 10**9, "convergence_iter": 10**9})
+    assert fingerprint() == expected
+
+
+def test_kernels_run_where_no_cache_can_be_written():
+    program = (
+        "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
+        "import numpy as np; from affinitas.similarity import twins\n"
+        "print(twins.identical_rows(np.array([[1.0], [2.0], [1.0]])), twins._hash_rows.stats[0])"
+    )
+    found = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    assert found.stdout.strip() == f"{np.array([0, 1, 0])} None"

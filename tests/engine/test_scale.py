@@ -1,0 +1,88 @@
+"""Approximate neighbours, huge-input routes, memory maps and the PyTorch device."""
+
+import numpy as np
+import pytest
+from naive import TEXTBOOK, blobs
+from scipy import sparse
+
+from affinitas import AffinityPropagation
+from affinitas.runtime import extras
+from affinitas.similarity import neighbours
+from affinitas.solve import routes, sizing
+
+
+def small_groups(affinity):
+    rng = np.random.default_rng(0)
+    if affinity == "levenshtein":
+        stems = rng.choice(list("abcdefghij"), (500, 9))[np.arange(3000) % 500]
+        return ["".join(word) for word in np.where(rng.random(stems.shape) < 0.15, "z", stems)]
+    X = rng.normal(size=(500, 60))[np.arange(3000) % 500] + rng.normal(size=(3000, 60)) / 2
+    return sparse.csr_array(X * (X > 1)) if affinity == "cosine" else X
+
+
+@pytest.mark.parametrize("affinity", ["euclidean", "cosine", "levenshtein"])
+@pytest.mark.parametrize("options", [{}, {"n_clusters": 400}], ids=str)
+def test_approximate_neighbours_are_close_to_exact(affinity, options, monkeypatch):
+    X, weight = small_groups(affinity), np.random.default_rng(0).uniform(0.5, 2, 3000)
+    model = AffinityPropagation(affinity=affinity, **options)
+    exact = model.fit(X, sample_weight=weight).net_similarity_
+    monkeypatch.setattr(neighbours, "HUGE", 3000 // 2)
+    labels = model.set_params(certify=True).fit_predict(X, sample_weight=weight)
+    assert model.method_ == "approximate"
+    assert model.upper_bound_ >= exact - 1e-6
+    assert model.net_similarity_ >= exact - 0.01 * ((affinity == "cosine") * weight.sum() - exact)
+    np.testing.assert_array_equal(model.predict(X), labels)
+    np.testing.assert_array_equal(
+        model.set_params(n_jobs=1).fit_predict(X, sample_weight=weight), labels
+    )
+
+
+@pytest.mark.parametrize("d", [2, 16])
+def test_the_route_for_millions_on_a_memory_map(d, tmp_path, monkeypatch):
+    np.save(tmp_path / "X.npy", blobs(12_000, 9, d, spread=1).astype("f4"))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    thorough = AffinityPropagation(preference=-900).fit(X)
+    monkeypatch.setattr(routes, "_REFINING_PAIRS", 400_000)
+    monkeypatch.setattr(sizing, "_SAMPLE", 2000)
+    model = AffinityPropagation(preference=-900).fit(X)
+    assert model.net_similarity_ == pytest.approx(thorough.net_similarity_, rel=0.01)
+    np.testing.assert_array_equal(model.predict(np.tile(X, (6, 1))), np.tile(model.labels_, 6))
+
+
+def test_a_missing_extra_names_its_install_command():
+    with pytest.raises(ImportError, match=r'pip install "\.\[gpu\]"'):
+        extras.require("a_module_that_is_not_there", "gpu", "This")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    torch = pytest.importorskip("torch")
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return torch.device(request.param)
+
+
+@pytest.mark.parametrize("d", [3, 40])
+@pytest.mark.parametrize(
+    "options", [{}, TEXTBOOK, {"affinity": "cosine", "n_clusters": 5}], ids=str
+)
+def test_a_device_gives_the_cpus_result(device, d, options):
+    import torch
+
+    X = blobs(1500, 6, d, spread=2).astype("f4")
+    X[:3] *= 1e6
+    expected = AffinityPropagation(**options).fit(X)
+    tensor = torch.tensor(X, device=device, requires_grad=True)
+    with torch.autocast(device.type, dtype=torch.bfloat16):
+        model = AffinityPropagation(device=device, **options).fit(tensor)
+        np.testing.assert_array_equal(model.predict(tensor), expected.labels_)
+    np.testing.assert_array_equal(model.cluster_centers_indices_, expected.cluster_centers_indices_)
+    assert (model.preference_, model.n_iter_) == (expected.preference_, expected.n_iter_)
+
+
+def test_a_gpu_that_is_not_there():
+    pytest.importorskip("torch")
+    with pytest.raises(ValueError, match="CUDA GPU"):
+        AffinityPropagation(device="cuda:99").fit(blobs(20))
+    with pytest.raises(ValueError, match="device must be"):
+        AffinityPropagation(device="graphics").fit(blobs(20))
