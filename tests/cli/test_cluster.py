@@ -100,6 +100,11 @@ def test_spellings_get_a_canonical_form(run, affinity):
     assert result.column("text")[2] == " receeve "
 
 
+def test_short_names_must_be_closer(run):
+    Path("in.txt").write_text("ann\nann\nanne\nbob\n")
+    assert run("cluster in.txt --affinity levenshtein").column("canonical") == ["ann"] * 3 + ["bob"]
+
+
 @pytest.mark.parametrize(
     ("option", "parameters"),
     [

@@ -82,7 +82,7 @@ def test_a_warning_gets_one_line(run):
 
 
 def test_a_closed_pipe_costs_nothing_else(run):
-    command = [sys.executable, *"-m affinitas cluster - -k 1 -q --save-model model".split()]
+    command = [sys.executable, "-m", "affinitas", "cluster", "-", "-qk1", "--save-model", "model"]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as process:
         process.stdout.close()

@@ -118,3 +118,10 @@ def test_weights_and_candidates(table):
         tables.read_weights(read, "bad")
     with pytest.raises(ValueError, match="not yes or no"):
         tables.read_candidates(read, "bad")
+
+
+def test_one_unit_is_dropped_and_mixed_units_are_not(table):
+    cells = "mass;area;mixed\n1,5 kg;3m²;1 kg\nNA;4m²;900 g\n2 kg;5m²;2 kg\n"
+    features = tables.prepare(table(cells), standardize=False, missing="skip")
+    assert features.values.tolist() == [[1.5, 3], [2, 5]]
+    assert features.left_out == {"mixed": "not numeric"}

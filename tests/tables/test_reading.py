@@ -197,3 +197,8 @@ def test_unusable_arrays(tmp_path, arrays, message):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(ValueError, match=message):
         tables.read(tmp_path / "a.npz")
+
+
+def test_a_txt_file_of_numbers_is_a_table_and_one_of_codes_is_not(table):
+    assert table("x y\n1.5e+00 -2\n nan  4\n", "in.txt").names == ("x", "y")
+    assert tables.read_texts(table("12-34\n12-35\n", "in.txt")).texts == ["12-34", "12-35"]

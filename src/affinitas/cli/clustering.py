@@ -68,6 +68,8 @@ class Clustering:
 
 def fit(data: Dataset, **parameters: Any) -> Clustering:
     model = AffinityPropagation(affinity=data.affinity, copy=False, **parameters)
+    if (model.n_clusters, model.preference, model.preference_quantile) == (None, None, None):
+        model.preference = _default_preference(data)
     start = perf_counter()
     try:
         model.fit(data.X, sample_weight=data.weight, candidates=data.candidates)
@@ -77,3 +79,12 @@ def fit(data: Dataset, **parameters: Any) -> Clustering:
             "raise -k, or give more pairs"
         ) from None
     return Clustering(data, model, perf_counter() - start)
+
+
+def _default_preference(data: Dataset) -> float | str:
+    """For spellings, "auto" would find a few broad groups, and make unrelated words variants."""
+    if data.affinity == "levenshtein":
+        # Up to three edits, but fewer than half the letters of a typical string.
+        edits = min(3, (np.median(list(map(len, data.X))) - 1) // 2)
+        return -float(edits) - 0.5
+    return 0.8 if data.affinity == "jaro_winkler" else "auto"

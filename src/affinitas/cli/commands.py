@@ -23,7 +23,7 @@ def affinitas() -> None:
     "--preference",
     metavar="VALUE",
     help="Higher gives more clusters: a number, a percentile of the similarities such as 10%, "
-    "median, min or max. Default: auto, the most natural count; for spellings, about three edits.",
+    "median, min or max. Default: auto, the most natural count; for spellings, up to three edits.",
 )
 @options.choice
 @click.option("--plot", metavar="FILE", help="Save a picture: .png, .svg, .pdf or .jpg.")
@@ -49,9 +49,9 @@ def cluster(n_clusters: int | None, preference: str | None, **given: Any) -> int
     """
     options.at_most_one({"-k": n_clusters, "--preference": preference})
     reading, choice = take(Reading, given), take(Choice, given)
-    preference = preference or options.EDIT_DISTANCES.get(choice.affinity or "", "auto")
     parameters = {
-        **({"n_clusters": n_clusters} if n_clusters else options.preference(preference)),
+        "n_clusters": n_clusters,
+        **({} if preference is None else options.preference(preference)),
         **{name: value for name in ("certify", "method", "device") if (value := given.pop(name))},
         **vars(take(Engine, given)),
     }

@@ -28,7 +28,7 @@ def run(plot: str) -> int:
         "the 64 pixels of each handwritten digit, but not which digit it is",
         tables.Table(pa.table({"digit": digit}), "the digits"),
     )
-    result = clustering.fit(data, preference="auto", verbose=Screen().live)
+    result = clustering.fit(data, verbose=Screen().live)
     summary.show(result, screen)
     same = np.mean(digit[result.exemplars[result.labels]] == digit)
     screen.say(f"{same:.0%} of the images show the same digit as their exemplar.")

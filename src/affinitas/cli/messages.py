@@ -1,8 +1,11 @@
 """One safe line for whatever went wrong."""
 
+import os
 import re
+import sys
 from collections.abc import Collection
 from itertools import islice
+from typing import IO
 
 import click
 
@@ -18,7 +21,15 @@ def printable(text: object) -> str:
 
 
 def complain(message: str) -> None:
-    click.echo(f"affinitas: {printable(message)}", err=True)
+    try:
+        click.echo(f"affinitas: {printable(message)}", err=True)
+    except BrokenPipeError:
+        abandon(sys.stderr)
+
+
+def abandon(stream: IO[str]) -> None:
+    """Carry on without a stream that nobody reads any more. Python flushes it again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def explain(error: Exception) -> str:

@@ -16,9 +16,7 @@ AFFINITIES = (
     *("euclidean", "l2", "manhattan", "cosine", "correlation", "haversine", "minimax"),
     *("levenshtein", "jaro_winkler", "precomputed"),
 )
-#: The default preference under each edit distance: about three edits. "auto" looks for a few broad
-#: groups, and would make unrelated words variants of one another.
-EDIT_DISTANCES = {"levenshtein": "-3.5", "jaro_winkler": "0.8"}
+EDIT_DISTANCES = ("levenshtein", "jaro_winkler")
 
 
 def _together(*options: Callable[[F], F]) -> Callable[[F], F]:

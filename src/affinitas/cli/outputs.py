@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from affinitas import tables
 
-from .messages import complain, explain
+from .messages import abandon, complain, explain
 from .screen import Screen
 
 if TYPE_CHECKING:
@@ -58,8 +58,7 @@ class Outputs:
             with (Screen(quiet=True) if path == "-" else self._screen).busy("Writing"):
                 writer(path)
         except BrokenPipeError:
-            # Python flushes standard output once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            abandon(sys.stdout)
             complain("standard output was closed before the last row")
             self.status = self.status or _CLOSED_PIPE
         except Exception as error:

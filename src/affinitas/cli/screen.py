@@ -10,16 +10,22 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .messages import printable
+from .messages import abandon, printable
 
 Columns = Mapping[str, Sequence[str]]
-_NARROWEST = 8
 _NUMBER = re.compile(r"[-+\d.,e]*")
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit here, with files still to be written."""
+        self.quiet = True
+        abandon(self.file)
 
 
 class Screen:
     def __init__(self, *, quiet: bool = False, stderr: bool = True) -> None:
-        self._console = Console(stderr=stderr, quiet=quiet)
+        self._console = _Console(stderr=stderr, quiet=quiet)
         if not self._console.is_terminal:
             self._console.width = max(self._console.width, 120)
         self.quiet = quiet
@@ -49,11 +55,13 @@ class Screen:
             for name, cells in (*numbers.items(), *words.items())
         ]
         widths = [max(map(cell_len, column)) for column in columns]
+        # Headings and long texts give way before short cells do; then the last columns go.
+        least = [max(8, min(20, max(map(cell_len, column[1:])))) for column in columns]
         fixed = len(numbers)
         while sum(widths) + 2 * len(widths) > self._console.width and len(widths) > fixed:
-            widest = max(range(fixed, len(widths)), key=widths.__getitem__)
-            if widths[widest] > _NARROWEST:
-                widths[widest] -= 1
+            loosest = max(range(fixed, len(widths)), key=lambda c: widths[c] - least[c])
+            if widths[loosest] > least[loosest]:
+                widths[loosest] -= 1
             else:
                 del widths[-1], columns[-1]
         table = Table(box=None, pad_edge=False, header_style="dim")

@@ -34,7 +34,7 @@ def show(result: Clustering, screen: Screen) -> None:
 
 
 def shortlist(counts: list[int], stands_out: bool) -> str:
-    listed = f"{listing(counts, 5)} clusters"
+    listed = f"k = {listing(counts, 5)}"
     if stands_out:
         return f"{listed}; {counts[0]} stands out"
     return f"{listed}; no count stands out, so choose one that suits you with -k"

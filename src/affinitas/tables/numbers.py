@@ -16,6 +16,7 @@ MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n"
 _GROUPING = r" '’\x{a0}\x{202f}\x{2009}"
 _CURRENCY = r"\p{Sc}"
 _GAP = r"[ \x{a0}\x{202f}]?"
+_UNIT = rf"^[-+−]?\d[\d.,]*{_GAP}(?P<unit>[\p{{L}}°][\p{{L}}°/²³]{{0,7}})$"
 
 
 def _grammar(decimal: str, group: str) -> str:
@@ -31,7 +32,7 @@ def _grammar(decimal: str, group: str) -> str:
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _MARKS: WeakKeyDictionary[Table, list[str]] = WeakKeyDictionary()
-_HEAD = 1000  # rows that usually show the decimal mark
+_HEAD = 1000  # rows that usually show the decimal mark and the unit
 
 
 class Numbers(NamedTuple):
@@ -63,7 +64,7 @@ def numbers(table: Table, name: str) -> Numbers:
     kind = column.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return _plain(column)
-    text = pc.utf8_trim_whitespace(table.text(name))
+    text = _without_unit(pc.utf8_trim_whitespace(table.text(name)))
     mark = "." if pa.types.is_decimal(kind) else _decimal_mark(table, name, text)
     if mark == ".":
         with suppress(pa.ArrowInvalid):
@@ -72,6 +73,15 @@ def numbers(table: Table, name: str) -> Numbers:
     values = np.full(len(text), np.nan)
     values[valid] = _convert(text.filter(valid), mark)
     return Numbers(values, ~valid & ~is_missing(text))
+
+
+def _without_unit(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Drop a unit, as in `12 kg`, if most cells have it and none has another."""
+    head = text[:_HEAD].filter(~is_missing(text[:_HEAD]))
+    units = pc.struct_field(pc.extract_regex(head, _UNIT), 0).drop_null()
+    if len(units.unique()) != 1 or 2 * len(units) <= len(head):
+        return text
+    return pc.replace_substring_regex(text, rf"(\d){_GAP}{units[0].as_py()}$", r"\1")
 
 
 def _plain(column: pa.ChunkedArray) -> Numbers:

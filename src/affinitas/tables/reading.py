@@ -20,6 +20,7 @@ from python_calamine import CalamineError
 
 from .delimited import ONE_COLUMN, find_delimiter, lines, read_delimited
 from .layout import SAMPLE_ROWS, unique
+from .numbers import is_missing, is_number
 from .source import ReadOptions, Source, StrPath
 from .table import Table, as_column, some
 from .workbook import read_workbook
@@ -30,7 +31,6 @@ _DAMAGE = (
     *(BadGzipFile, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error),
     *(CalamineError, pa.ArrowException),
 )
-_NUMBERS = re.compile(r"(?i)(?=.*\d)(?:[-+\d.,;| ]|(?<=\d)e|nan?)+")
 
 
 def read(path: StrPath, options: ReadOptions | None = None) -> Table | Array:
@@ -77,7 +77,8 @@ def _read_lines(source: Source) -> Table:
         # Excel saves tab-separated tables as .txt, and NumPy and R save numbers so.
         if all("\t" in line.lstrip() for line in texts[:SAMPLE_ROWS]):
             return read_delimited(text, "\t", source)
-        if len(texts) > 1 and all(map(_NUMBERS.fullmatch, texts[1:SAMPLE_ROWS])):
+        cells = pa.array(re.findall(r"[^ ,;|]+", " ".join(texts[1:SAMPLE_ROWS])), pa.string())
+        if len(cells) and (is_number(cells) | is_missing(cells)).all():
             return _read_spaced(source)
     cells = pa.table({"text": pa.array(texts[bool(source.options.header) :], pa.string())})
     return Table(cells, source.name, has_header=False)
