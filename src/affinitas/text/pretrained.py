@@ -10,7 +10,7 @@ from scipy import sparse
 from affinitas.runtime.arrays import Array
 
 #: A batch holds about this many tokens.
-_BATCH_TOKENS = 512
+_BATCH_TOKENS = 256
 
 
 @lru_cache(maxsize=1)

@@ -17,7 +17,7 @@ from affinitas.text.tokens import check_texts, count_parts, grams, is_unspaced, 
 _COMMON = ENGLISH_STOP_WORDS.union(
     ["couldn", "did", "didn", "does", "doesn", "don", "hasn", "haven", "isn", "ll", "ve", "wasn"]
 ) - {"amount", "bill", "call", "fire", "interest", "name", "system", "top"}
-_PARTICLES = re.compile("[的了吗呢啊我你]")
+_PARTICLES = re.compile("[的了被吗呢啊我你]")
 _LONGEST = 4
 #: Chinese words are learnt from about this many characters.
 _STUDIED = 300_000
