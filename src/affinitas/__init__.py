@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from affinitas.functions import affinity_propagation, message_matrices
     from affinitas.hierarchy import Hierarchy, exemplar_hierarchy
     from affinitas.path import PreferencePath, preference_path, preference_range
+    from affinitas.saved import load_model, save_model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,9 +17,11 @@ __all__ = [
     "PreferencePath",
     "affinity_propagation",
     "exemplar_hierarchy",
+    "load_model",
     "message_matrices",
     "preference_path",
     "preference_range",
+    "save_model",
 ]
 
 # Loaded on first use, so that `affinitas --help` does not wait for scikit-learn and numba.
@@ -31,6 +34,8 @@ _HOMES = {
     "PreferencePath": "path",
     "preference_path": "path",
     "preference_range": "path",
+    "load_model": "saved",
+    "save_model": "saved",
 }
 
 

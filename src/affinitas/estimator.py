@@ -89,7 +89,8 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     converged_ : bool
     method_ : "exact" or "approximate"
     history_ : dict of arrays, with one item for each iteration
-        "n_clusters", "changed", "net_similarity", "drift", "damping" and "active_pairs".
+        "n_clusters", "changed", "net_similarity", "drift", "damping" and "active_pairs". The
+        net similarity is the messages' own estimate, of whatever problem they ran on.
     shortlist_, stands_out_ : list of int, bool
         With `preference="auto"`: the counts worth a look, and whether the first is natural.
     upper_bound_, optimality_gap_ : float
@@ -263,6 +264,10 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.history_ = {name: history[name] for name in history.dtype.names or ()}
         self.n_iter_, self.converged_ = len(history), result.run.converged
         self.method_ = "exact" if result.run.exact else "approximate"
+        if hasattr(self, "shortlist_"):
+            # On a narrow plateau the full fit may settle on a count next to the scan's.
+            count = len(result.exemplars)
+            self.shortlist_ = [count, *(k for k in self.shortlist_[1:] if k != count)]
         if self.n_clusters:
             self.preference_ -= result.price
         if self.certify:

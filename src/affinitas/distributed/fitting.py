@@ -13,7 +13,7 @@ from affinitas.distributed import tasks
 from affinitas.distributed.tasks import Points, Space
 from affinitas.runtime.arrays import Array, slices
 from affinitas.solve import routes
-from affinitas.solve.coarsen import pooled
+from affinitas.runtime.progress import silent
 from affinitas.solve.problem import Result, Settings, check_count
 from affinitas.solve.sizing import forecast
 from affinitas.solve.task import Task
@@ -21,6 +21,7 @@ from affinitas.solve.task import Task
 _SAMPLE = 100_000
 #: How many results one task combines.
 _FAN_IN = 8
+_ROWS_PER_CLUSTER = 500
 
 
 def _later(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -103,15 +104,11 @@ class Partitions:
         expected = n_clusters or forecast(self.space.problem(self._sample, price)).clusters
         settings.progress("Condensing partitions", 0, 1)
         points = self._representatives(expected, settings.seed)
-        # Copies of one point may come from several partitions; one that may be an exemplar leads.
-        points = points.take(np.argsort(~points.allowed, kind="stable"))
-        problem = self.space.problem(points, price, n_clusters)
-        first = problem.source.twins()
-        kept = np.unique(first)
-        problem = pooled(problem, kept, first)
-        check_count(n_clusters, int(np.count_nonzero(problem.allowed)), self.size)
-        outcome = routes.solve(problem, settings)
-        exemplars, net = self._refine(points.take(kept[outcome.assignment.exemplars]), settings)
+        exemplars, outcome = tasks.solved(points, price, n_clusters, self.space, settings)
+        if settings.polish:
+            settings.progress("Solving regions", 0, 1)
+            exemplars = self._by_regions(exemplars, points, price, bool(n_clusters), settings)
+        exemplars, net = self._refine(exemplars, settings)
 
         labels = [
             _later(tasks.nearest, part.data, _shared(exemplars.data), self.space, 0)
@@ -135,7 +132,7 @@ class Partitions:
             share = sizes / sizes.sum()
             wanted = np.maximum(max(2000, 30 * clusters) * share, 4 * clusters)
             wanted = np.maximum(
-                np.minimum(wanted, sizes / 3), np.maximum(4 * clusters, 1000) * share
+                np.minimum(wanted, sizes / 5), np.maximum(2 * clusters, 1000) * share
             )
             lengths = np.minimum(np.ceil(wanted), sizes).astype(int).tolist()
             parts = [
@@ -145,6 +142,49 @@ class Partitions:
             if sum(lengths) <= max(60 * clusters, _SAMPLE) or len(parts) == 1:
                 return Points.join(list(dask.compute(*parts)))
             fan_in = _FAN_IN
+
+    def _by_regions(
+        self, exemplars: Points, points: Points, price: float, fixed: bool, settings: Settings
+    ) -> Points:
+        """Gather the rows of neighbouring clusters on one worker, and cluster them afresh there.
+
+        Representatives misjudge small clusters; real rows do not. Large clusters send a sample.
+        """
+        clusters, quiet = len(exemplars.data), replace(settings, progress=silent)
+        sent = min(self.size, _ROWS_PER_CLUSTER * clusters)
+        regions = max(1, min(len(self._parts), clusters // 8, max(_FAN_IN, sent // _SAMPLE)))
+        sizes = np.bincount(
+            self.space.source(exemplars.data).extend(points.data).assign()[0], minlength=clusters
+        )
+        grouping = self.space.problem(
+            exemplars._replace(weight=sizes + 1.0, earned=np.zeros(clusters)), 0.0, regions
+        )
+        region = routes.solve(grouping, Settings(seed=settings.seed)).assignment.labels
+        shared = _shared(exemplars)
+        hands = [
+            _later(
+                tasks.dealt,
+                part,
+                shared,
+                region,
+                sent * length / self.size,
+                self.space,
+                settings.seed,
+            )
+            for part, length in zip(self._parts, self._lengths, strict=True)
+        ]
+        found = [
+            _later(
+                tasks.solved_region,
+                [hand[r] for hand in hands],
+                price,
+                int(count) if fixed else None,
+                self.space,
+                quiet,
+            )
+            for r, count in enumerate(np.bincount(region))
+        ]
+        return Points.join(list(dask.compute(*found)))
 
     def _refine(self, exemplars: Points, settings: Settings) -> tuple[Points, float]:
         """Move each exemplar to the row nearest its cluster's centre, while that pays."""

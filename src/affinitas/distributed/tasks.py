@@ -13,8 +13,9 @@ from affinitas.runtime.arrays import Array, Flags, Floats, Indices, best_per_gro
 from affinitas.similarity import metrics
 from affinitas.similarity.vectors import Vectors
 from affinitas.solve import routes
-from affinitas.solve.coarsen import pooled, represent
-from affinitas.solve.problem import Problem, Settings
+from affinitas.solve.coarsen import chances, pooled, represent
+from affinitas.solve.problem import Problem, Settings, check_count
+from affinitas.solve.routes import Outcome
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -105,6 +106,47 @@ def condensed(parts: list[Points], count: int, space: Space, seed: int) -> Point
     coarse = pooled(problem, kept, cell)
     earned = coarse.preference - coarse.weight * coarse.source.diagonal()
     return points.take(kept)._replace(weight=coarse.weight, earned=earned)
+
+
+@on_one_thread
+def dealt(
+    points: Points, exemplars: Points, region: Indices, count: float, space: Space, seed: int
+) -> list[Points]:
+    """About `count` rows, weighted to stand for all, by the region of their exemplar."""
+    source = space.source(exemplars.data)
+    labels, value = source.extend(points.data).assign()
+    chance = chances(
+        points.weight, points.weight * (source.diagonal()[labels] - value), labels, count
+    )
+    # Weightless rows matter only as exemplars, and the present exemplars must be there.
+    chance[points.weight == 0] = count / len(labels)
+    chance[np.isin(points.index, exemplars.index) | (count >= len(labels))] = 1.0
+    drawn = np.random.default_rng([seed, points.index[0]]).random(len(labels)) < chance
+    points = points._replace(weight=points.weight / np.clip(chance, 1e-300, 1))
+    return [
+        points.take(np.flatnonzero(drawn & (region[labels] == r))) for r in range(region.max() + 1)
+    ]
+
+
+def solved(
+    points: Points, price: float, n_clusters: int | None, space: Space, settings: Settings
+) -> tuple[Points, Outcome]:
+    """The exemplars among these rows. Copies of a row may have come from several partitions."""
+    points = points.take(np.argsort(~points.allowed, kind="stable"))
+    problem = space.problem(points, price, n_clusters)
+    first = problem.source.twins()
+    kept = np.unique(first)
+    problem = pooled(problem, kept, first)
+    check_count(n_clusters, int(np.count_nonzero(problem.allowed)), len(first))
+    outcome = routes.solve(problem, settings)
+    return points.take(kept[outcome.assignment.exemplars]), outcome
+
+
+@on_one_thread
+def solved_region(
+    parts: list[Points], price: float, n_clusters: int | None, space: Space, settings: Settings
+) -> Points:
+    return solved(Points.join(parts), price, n_clusters, space, settings)[0]
 
 
 class Served(NamedTuple):

@@ -72,20 +72,25 @@ def pooled(problem: Problem, points: Indices, cell: Indices) -> Problem:
     )
 
 
-def sampled(problem: Problem, found: Assignment, kept: Flags, count: int, seed: int) -> tuple[Problem, Indices]:
-    """The problem on the kept points and about `count` others, weighted to stand for the rest.
-
-    Heavy, badly served points and those in light clusters are the likeliest to be drawn.
-    """
-    own, labels = problem.source.diagonal(), found.labels
-    loss = np.where(kept, 0.0, problem.weight * own - found.value)
-    share = problem.weight / np.maximum(np.bincount(labels, problem.weight), 1e-300)[labels]
-    chance = np.minimum(count / 2 * (loss / (loss.sum() or 1.0) + share / share.sum()), 1.0)
-    chance[kept] = 1.0
+def sampled(
+    problem: Problem, found: Assignment, kept: Flags, count: int, seed: int
+) -> tuple[Problem, Indices]:
+    """The problem on the kept points and about `count` others, weighted to stand for the rest."""
+    loss = np.where(kept, 0.0, problem.weight * problem.source.diagonal() - found.value)
+    chance = np.where(kept, 1.0, chances(problem.weight, loss, found.labels, count))
     points = np.flatnonzero(np.random.default_rng(seed).random(problem.size) < chance)
     weight = problem.weight[points] / chance[points]
     source = problem.source.select(points, points)
-    return replace(problem, source=source, preference=problem.preference[points], weight=weight), points
+    return replace(
+        problem, source=source, preference=problem.preference[points], weight=weight
+    ), points
+
+
+def chances(weight: Floats, loss: Floats, labels: Indices, count: float) -> Floats:
+    """Each point's chance to be among about `count`: highest if badly served, or a large part of
+    its cluster."""
+    share = weight / np.maximum(np.bincount(labels, weight), 1e-300)[labels]
+    return np.minimum(count / 2 * (loss / (loss.sum() or 1.0) + share / (share.sum() or 1.0)), 1.0)
 
 
 def _draw(rng: np.random.Generator, odds: Floats, count: int) -> Indices:

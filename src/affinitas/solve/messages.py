@@ -125,7 +125,7 @@ class Messages:
         room = len(self._awake.column) // len(count)
         if count[starved].max() == room:
             self._widen(2 * room)
-        elif self._budget and self.rows.stored > self._budget:
+        elif self._budget and self.rows.stored + self.rows.pool.size[starved].sum() > self._budget:
             self._cut_short.append((starved, self.rows.pool.limit[starved]))
             self.rows.pool.limit[starved] = -np.inf
         else:

@@ -61,7 +61,9 @@ def solve(problem: Problem, settings: Settings) -> Outcome:
         count = min(count, max(30_000, int(10 * expected.clusters)))
     if size > _LARGE_CLUSTER and count < problem.size / 2.5:
         return _coarsened(problem, expected, count, settings)
-    if size > 4 * _LARGE_CLUSTER and size * problem.size > _REFINING_PAIRS:
+    if size > 4 * _LARGE_CLUSTER and problem.size > max(
+        1000, 5 * expected.clusters * bool(problem.n_clusters)
+    ):
         # A few huge clusters among many small ones.
         return _coarsened(problem, expected, int(problem.size / 2.5), settings)
     if willing and count < 0.8 * problem.size:
@@ -82,7 +84,9 @@ def _by_neighbours(problem: Problem, expected: Forecast, settings: Settings) -> 
     del source, graph
     settings.progress("Assigning", 0, 1)
     start = problem.flags(found.assignment.exemplars)
-    exact = recentre(replace(problem, n_neighbors=None), start, _rounds(problem, start, 0, 2), settings.progress)
+    exact = recentre(
+        replace(problem, n_neighbors=None), start, _rounds(problem, start, 0, 2), settings.progress
+    )
     outcome = Outcome(exact, replace(found.run, exact=False), found.price)
     if settings.certify:
         return _certified(filled(problem, expected.depth(problem), settings), outcome, settings)[0]
@@ -93,7 +97,9 @@ def _rounds(problem: Problem, is_exemplar: Flags, least: int, most: int) -> int:
     """How often assigning every point again is affordable."""
     if not problem.source.exhaustive:
         return most
-    return int(np.clip(_ASSIGNING_PAIRS / problem.size / np.count_nonzero(is_exemplar), least, most))
+    return int(
+        np.clip(_ASSIGNING_PAIRS / problem.size / np.count_nonzero(is_exemplar), least, most)
+    )
 
 
 def filled(problem: Problem, depth: int, settings: Settings, *, messages: bool = False) -> Rows:
@@ -184,7 +190,12 @@ def _coarsened(problem: Problem, expected: Forecast, count: int, settings: Setti
     budget = min(pairs, _REFINING_PAIRS) // problem.size
     searching = settings.polish and budget >= 40
     start = problem.flags(points[first.assignment.exemplars])
-    found = recentre(problem, start, _rounds(problem, start, 2, 3 if searching or problem.source.exhaustive else 20), settings.progress)
+    found = recentre(
+        problem,
+        start,
+        _rounds(problem, start, 2, 3 if searching or problem.source.exhaustive else 20),
+        settings.progress,
+    )
     outcome = Outcome(found, run, first.price)
 
     clusters = len(found.exemplars)
@@ -234,9 +245,14 @@ def _refined_on_sample(problem: Problem, outcome: Outcome, settings: Settings) -
     """
     before, rows = outcome.assignment, _REFINING_PAIRS // 64
     kept = promising(problem, before, 16, settings.seed)
-    small, points = sampled(problem, before, kept, min(rows, 400 * len(before.exemplars)), settings.seed)
+    small, points = sampled(
+        problem, before, kept, min(rows, 400 * len(before.exemplars)), settings.seed
+    )
     is_exemplar = problem.flags(before.exemplars)[points]
-    start = replace(outcome, assignment=Assignment(np.where(is_exemplar, np.arange(len(points)), -1), small.preference))
+    start = replace(
+        outcome,
+        assignment=Assignment(np.where(is_exemplar, np.arange(len(points)), -1), small.preference),
+    )
     better = _refined(small, start, kept[points], settings, harder=True)
     is_exemplar = problem.flags(points[better.assignment.exemplars])
     after = recentre(problem, is_exemplar, _rounds(problem, is_exemplar, 1, 8), settings.progress)

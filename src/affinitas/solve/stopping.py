@@ -1,7 +1,5 @@
 """Running the messages: how much to damp them, and when to stop."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from affinitas.runtime.arrays import Array, Floats
@@ -22,13 +20,17 @@ def pass_messages(rows: Rows, forecast: Forecast, settings: Settings) -> tuple[M
     if not settings.textbook:
         preference = _jittered(preference, ceiling, settings.seed)
     # Light rows and oscillation make rows deep; only an exact run is obliged to follow them down.
-    budget = None if settings.method == "exact" else 4 * rows.stored + 1_000_000
+    budget = None if settings.method == "exact" else 2 * rows.stored + 500_000
     messages = Messages(rows, preference, budget)
 
     # The more points a cluster has, the more of them answer a change at once, and overshoot.
     damping = settings.damping or float(np.clip(1 - 1.5 / np.sqrt(forecast.size), 0.6, 0.95))
     window, tolerance = settings.convergence_iter, 0.05 if settings.polish else 0.002
     converged, calm_until = False, 0
+    # Where a polish follows anyway, messages that will not settle are worth only so much work.
+    hands_over = settings.polish and not (settings.damping or settings.max_iter or window)
+    patience = min(100 * rows.stored + 50_000_000, 240 * rows.stored) if hands_over else np.inf
+    spent = 0
     while not converged:
         last = settings.max_iter or max(200, int(100 / (1 - damping)) + (window or 0))
         if messages.iteration >= last:
@@ -40,12 +42,13 @@ def pass_messages(rows: Rows, forecast: Forecast, settings: Settings) -> tuple[M
             converged = messages.has_stood(window)
         else:
             converged = _settled(messages.history, period, float(ceiling.sum()), tolerance)
+        spent += period * rows.stored
+        converged |= spent > patience
         due = not settings.damping and messages.iteration >= calm_until
         if due and _oscillates(messages.history, period, forecast):
             damping = min(_MOST_DAMPING, 1 - 0.6 * (1 - damping))
             calm_until = messages.iteration + 2 * period
-    run = Run(messages.history, converged, exact=True)
-    return messages, replace(run, exact=not messages.finish())
+    return messages, Run(messages.history, converged, exact=not messages.finish())
 
 
 def _jittered(preference: Floats, ceiling: Floats, seed: int) -> Floats:
