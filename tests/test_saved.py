@@ -1,0 +1,161 @@
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+
+from affinitas import AffinityPropagation
+from affinitas.saved import load_model, save_model
+from affinitas.text import cluster_texts
+
+RNG = np.random.default_rng(0)
+X, NEW = RNG.uniform(-60, 60, (2, 80, 3))
+WIDE = sparse.random_array((60, 50), density=0.3, format="csr", random_state=0)
+WORDS = ["receive", "recive", "receeve", "zoë", "zoo\0", "separate", "seperate"]
+SIMILARITIES = -RNG.random((50, 30))
+CASES = [
+    *[
+        (name, X, NEW)
+        for name in ("euclidean", "l2", "manhattan", "cosine", "correlation", "minimax")
+    ],
+    *[(name, WIDE[:40], WIDE[40:]) for name in ("euclidean", "cosine")],
+    ("minimax", sparse.csr_array(X), NEW),
+    *[(name, WORDS, ["zo", "seprate", "recieve"]) for name in ("levenshtein", "jaro_winkler")],
+    ("euclidean", np.abs(X).astype(np.uint8), NEW),
+    ("haversine", X[:, :2], NEW[:, :2]),
+    ("precomputed", SIMILARITIES[:30], SIMILARITIES[30:]),
+]
+
+
+@pytest.fixture
+def path(tmp_path):
+    save_model(tmp_path / "model", AffinityPropagation(n_clusters=3).fit(X))
+    return tmp_path / "model"
+
+
+def rewrite(path, header=(), **arrays):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["model.json"] = json.dumps(json.loads(members["model.json"]) | dict(header))
+    for name, array in arrays.items():
+        np.save(content := io.BytesIO(), array)
+        members[f"{name}.npy"] = content.getvalue()
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize(("affinity", "train", "new"), CASES, ids=[case[0] for case in CASES])
+def test_a_loaded_model_predicts_as_the_estimator(path, affinity, train, new):
+    estimator = AffinityPropagation(affinity=affinity, n_clusters=3).fit(train)
+    save_model(path, estimator, train if affinity == "minimax" else None)
+    model = load_model(path)
+    (labels, similarity), expected = model.nearest_exemplar(new), estimator.nearest_exemplar(new)
+    assert list(labels) == list(expected[0])
+    assert similarity == pytest.approx(expected[1])
+    save_model(path.with_name("copy"), model)
+    assert path.with_name("copy").read_bytes() == path.read_bytes()
+
+
+def test_columns_are_found_by_name(path):
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    estimator = AffinityPropagation(n_clusters=3).fit(frame)
+    save_model(path, estimator)
+    model = load_model(path)
+    for same in (frame[["c", "a", "b"]].assign(note="x"), pd.DataFrame(X), X):
+        assert list(model.predict(same)) == list(estimator.labels_)
+    with pytest.raises(ValueError, match="no column 'c'"):
+        model.predict(frame[["a", "b"]])
+    with pytest.raises(ValueError, match="takes 3 numbers a row; got 2"):
+        model.predict(X[:, :2])
+    with pytest.raises(ValueError, match="no medians"):
+        model.predict(frame.assign(a=np.nan), missing="impute")
+
+
+def test_texts(path):
+    texts = [f"{topic} {end}" for topic in ("card declined", "忘记密码") for end in "abcd"]
+    found = cluster_texts(texts, n_clusters=2)
+    save_model(path, found)
+    for same in (texts, pd.Series(texts), pd.DataFrame({"any": texts})):
+        assert list(load_model(path).predict(same)) == list(found.labels)
+
+
+def test_what_cannot_be_saved_leaves_the_file_alone(path):
+    before = path.read_bytes()
+    minimax = AffinityPropagation(affinity="minimax").fit(X)
+    custom = AffinityPropagation(affinity=lambda a, b: -abs(a - b)).fit([1, 2, 9])
+    for arguments, error, words in [
+        ((minimax,), ValueError, "training points"),
+        ((minimax, NEW), ValueError, "training points"),
+        ((custom,), ValueError, "function"),
+        ((AffinityPropagation(),), NotFittedError, "not fitted"),
+        (({},), TypeError, "got dict"),
+    ]:
+        with pytest.raises(error, match=words):
+            save_model(path, *arguments)
+    assert path.read_bytes() == before
+
+
+def test_a_newer_file_asks_for_an_upgrade(path):
+    rewrite(path, {"version": 2, "affinity": "unheard of"})
+    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+        load_model(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"header": {"format": "other"}},
+        {"header": {"affinity": "other"}},
+        {"header": {"width": 4}},
+        {"header": {"columns": ["a"]}},
+        {"header": {"affinity": "minimax"}},
+        {"points": np.full((3, 3), np.nan)},
+        {"points": np.array([print], object)},
+        {"exemplars": np.arange(2)},
+    ],
+)
+def test_parts_that_do_not_fit_are_refused(path, change):
+    rewrite(path, **change)
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(path)
+
+
+def test_damage_is_refused_or_harmless(path):
+    sound, points = path.read_bytes(), load_model(path).points
+    refused = 0
+    for place in range(0, len(sound), 3):
+        path.write_bytes(sound[:place] + bytes([sound[place] ^ 4]) + sound[place + 1 :])
+        try:
+            assert (load_model(path).points == points).all()
+        except ValueError as error:
+            refused += "damaged" in str(error)
+    assert refused > len(sound) / 6
+    for content in (b"", sound[:-30], b"x,y\n1,2\n"):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="damaged"):
+            load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "new", "labels", "similarity"),
+    [
+        ("table", pd.DataFrame({"b": [50, None], "a": [9, 1]}), [1, 0], [0, -0.7714]),
+        ("sparse", 2 * np.eye(40)[[39, 0]], [1, 0], [1, 1]),
+        ("minimax", [[-2], [7]], [0, 1], [-2.003, -3.004]),
+        ("precomputed", [[0, -5, -1], [0, -2, -3]], [1, 0], [-1, -2]),
+        ("spellings", ["zo", "recieve"], [1, 0], [-1, -2]),
+        ("texts", ["forgot my password", "card declined"], [1, 0], [0.9997, 0.9997]),
+    ],
+)
+def test_version_1_files_still_open(name, new, labels, similarity):
+    """These files are never written again: every later release must read them as they are."""
+    model = load_model(Path(__file__).parent / "fixtures" / "saved" / f"{name}.v1")
+    found = model.nearest_exemplar(new, missing="impute")
+    assert list(found[0]) == labels
+    assert found[1] == pytest.approx(similarity, abs=1e-3)
