@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import warnings
 from collections.abc import Sequence
 
@@ -20,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # again at exit, would take a third of a small run.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+        # A text model's own bars would garble ours, and ignore --quiet.
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
