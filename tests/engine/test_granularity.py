@@ -71,6 +71,14 @@ def test_nothing_stands_out_in_noise(d):
     assert "No granularity stands out" in repr(path)
 
 
+def test_auto_groups_spellings():
+    rng = np.random.default_rng(0)
+    stems = rng.choice(list("abcdefghijklmnop"), (80, 10))[np.arange(400) % 80]
+    stems[np.arange(400), rng.integers(10, size=400)] = "z"
+    model = AffinityPropagation(affinity="levenshtein", preference="auto")
+    assert same_partition(model.fit_predict(["".join(word) for word in stems]), np.arange(400) % 80)
+
+
 def test_minimax_follows_shapes():
     moons = make_moons(400, noise=0.05, random_state=0)
     for X, y in (moons, make_circles(400, noise=0.03, factor=0.5, random_state=0)):

@@ -58,7 +58,7 @@ NAMES = [
         "correlation sparse",
         "haversine",
         "minimax",
-        "minimax wide",
+        "minimax wide", "minimax long",
     ),
     *("levenshtein", "jaro_winkler", "callable", "precomputed", "graph"),
 ]

@@ -82,7 +82,7 @@ def fit(data: Dataset, **parameters: Any) -> Clustering:
 
 
 def _default_preference(data: Dataset) -> float | str:
-    """For spellings, "auto" would find a few broad groups, and make unrelated words variants."""
+    """A table of canonical spellings should promise how far apart variants can be."""
     if data.affinity == "levenshtein":
         # Up to three edits, but fewer than half the letters of a typical string.
         edits = min(3, (np.median(list(map(len, data.X))) - 1) // 2)

@@ -38,6 +38,8 @@ class Similarity(ABC):
     quadratic = False
     #: Whether `nearest` compares each row with every column.
     exhaustive = True
+    #: Whether clusters are expected to be a few variants of one item, such as its spellings.
+    variants = False
     #: Whether pairs are allowed as a rule, so that a sample of the points resembles the whole.
     complete = True
     #: How many of the most central members to try, to be fairly sure of a cluster's medoid.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from affinitas.runtime.arrays import Array, Floats, Indices, frozen, slices
+from affinitas.runtime.arrays import Floats, Indices, frozen, slices
 from affinitas.runtime.jit import inline, kernel
 from affinitas.runtime.simd import LANES, highest_bit, largest, load, maximum, spread, store
 from affinitas.similarity.base import Similarity, pick
@@ -71,12 +71,12 @@ class Minimax(Similarity):
     def scores(self, rows: Indices, first: int = 0) -> Scores:
         squared = self._direct.scores(rows, first)
         factor = _DIRECT_SHARE * np.sqrt(squared.unit)
-        block = np.empty(squared.values.shape)
+        block = np.empty((len(rows), self.shape[1] - first))
         places = Places(self._rows.place[rows], self._rows.step[rows])
         longest, columns = frozen(self._spine.longest), frozen(self._columns[first:])
-        _score_paths(longest, places, columns, squared.values, factor, block)
+        _score_paths(longest, places, columns, squared, factor, block)
         absolute = factor * np.sqrt(squared.absolute)
-        return Scores(block, squared.rows, absolute, squared.relative, 1.0)
+        return Scores(block, np.arange(len(rows)), absolute, squared.relative, 1.0)
 
     def scoring(self) -> AbstractContextManager[None]:
         return self._direct.scoring()
@@ -136,9 +136,9 @@ def _subtract_paths(longest: Floats, rows: Places, columns: Indices, out: Floats
 
 @kernel
 def _score_paths(
-    longest: Floats, rows: Places, columns: Indices, squared: Array, factor: float, out: Floats
+    longest: Floats, rows: Places, columns: Indices, squared: Scores, factor: float, out: Floats
 ) -> None:
     for r in range(len(out)):
         for j in range(len(columns)):
-            direct = factor * np.sqrt(abs(squared[r, j]))
+            direct = factor * np.sqrt(abs(squared.values[squared.rows[r], j]))
             out[r, j] = -direct - _path(longest, rows.place[r], columns[j], rows.step[r])

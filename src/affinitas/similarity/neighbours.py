@@ -33,6 +33,11 @@ def is_huge(source: Similarity) -> bool:
     return can_approximate(source) and source.shape[0] >= HUGE
 
 
+def pays(source: Similarity, columns: int) -> bool:
+    """Whether a rough search among this many of the columns saves seconds."""
+    return can_approximate(source) and columns > 4096 and source.shape[0] * columns > 5e8
+
+
 class Neighbours(Similarity):
     """The `depth` best columns found for each row of a square source; the rest are forbidden."""
 

@@ -14,7 +14,7 @@ from affinitas.similarity.selection import Scores
 class Strings(Similarity):
     """Minus the Levenshtein distance if `edits`, or else the Jaro-Winkler similarity."""
 
-    metric = True
+    metric = variants = True
 
     def __init__(self, queries: Array, targets: Array, edits: bool):
         self.queries, self.targets, self.edits = queries, targets, edits

@@ -6,7 +6,7 @@ import numpy as np
 
 from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group
 from affinitas.runtime.progress import Progress
-from affinitas.similarity.neighbours import Neighbours, is_huge
+from affinitas.similarity.neighbours import Neighbours, pays
 from affinitas.solve.decode import Assignment, assign
 from affinitas.solve.problem import Problem
 
@@ -31,7 +31,7 @@ def represent(problem: Problem, count: int, seed: int) -> tuple[Indices, Indices
         points = np.unique(points[~taken[points]])
         if len(points):
             taken[points] = True
-            vast = is_huge(source) and len(points) > 4096
+            vast = pays(source, len(points))
             best, value = (
                 (Neighbours(source, 1, seed) if vast else source).select(None, points).assign()
             )

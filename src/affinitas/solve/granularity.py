@@ -69,6 +69,10 @@ def scan(task: Task, allowed: Flags, settings: Settings) -> Scan:
 
     silhouette = np.array(threads.run(judge, corners[kept].tolist()))
     shortlist, stands_out = _rank(counts[corners[kept]], silhouette, width[kept], problem.size)
+    if problem.source.variants:
+        # Edit distances have no scale to leave plateaus on, so the silhouette decides alone.
+        shortlist = np.argsort(-np.nan_to_num(silhouette, nan=-1), kind="stable")[:3]
+        stands_out = bool(silhouette[shortlist[0]] > 0.25)
     width[[0, -1]] = np.nan
     exemplars = [points[found[corner]] for corner in corners[kept]]
     return Scan(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from affinitas.runtime.arrays import Flags, Floats, Indices
-from affinitas.similarity.neighbours import Neighbours, can_approximate, is_huge
+from affinitas.similarity.neighbours import Neighbours, can_approximate, is_huge, pays
 from affinitas.solve import sweep
 from affinitas.solve.coarsen import condense, promising, recentre, sampled
 from affinitas.solve.decode import Assignment, assign, cover, medoids, require_choices
@@ -248,11 +248,7 @@ def _refined_on_sample(problem: Problem, outcome: Outcome, settings: Settings) -
     small, points = sampled(
         problem, before, kept, min(rows, 400 * len(before.exemplars)), settings.seed
     )
-    is_exemplar = problem.flags(before.exemplars)[points]
-    start = replace(
-        outcome,
-        assignment=Assignment(np.where(is_exemplar, np.arange(len(points)), -1), small.preference),
-    )
+    start = replace(outcome, assignment=assign(small, problem.flags(before.exemplars)[points]))
     better = _refined(small, start, kept[points], settings, harder=True)
     is_exemplar = problem.flags(points[better.assignment.exemplars])
     after = recentre(problem, is_exemplar, _rounds(problem, is_exemplar, 1, 8), settings.progress)
@@ -265,7 +261,14 @@ def _refined(
     """Search on all the rows but only the kept columns."""
     exemplars = outcome.assignment.exemplars
     narrow = problem.narrowed(kept)
-    rows = filled(narrow, int(2.5 * np.count_nonzero(kept) / len(exemplars)) + 8, settings)
-    settings = replace(settings, certify=False)
+    depth = int(2.5 * np.count_nonzero(kept) / len(exemplars)) + 8
+    if rough := pays(problem.source, int(np.count_nonzero(kept))):
+        source = Neighbours(problem.source, depth + 1, settings.seed, settings.progress)
+        narrow = replace(narrow, source=source, n_neighbors=depth)
+    rows, settings = filled(narrow, depth, settings), replace(settings, certify=False)
     better = _searched(rows, problem.flags(exemplars), outcome.run, settings, harder=harder)
+    if rough:
+        better = replace(better, assignment=assign(problem, problem.flags(better.assignment.exemplars)))
+    if better.assignment.value.sum() < outcome.assignment.value.sum():
+        return outcome
     return replace(better, proof=outcome.proof)
