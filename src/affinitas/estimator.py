@@ -277,9 +277,9 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         damping = self.history_["damping"][-1]
         calmer = f"raise damping above {damping:g} or " if self.damping != "auto" else ""
         return (
-            f"Affinity Propagation did not converge in {self.n_iter_} iterations; the result is the "
-            f"best clustering that could be made from there. To converge, {calmer}raise max_iter, "
-            "or leave damping, max_iter and convergence_iter at their defaults."
+            f"Affinity Propagation did not converge in {self.n_iter_} iterations; the result is "
+            f"the best clustering that could be made from there. To converge, {calmer}raise "
+            "max_iter, or leave damping, max_iter and convergence_iter at their defaults."
         )
 
     def nearest_exemplar(self, X: Any) -> tuple[Indices, Floats]:
@@ -317,8 +317,8 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         size = len(self.labels_)
         if "_training" not in vars(self):
             raise MemoryError(
-                f"affinity_matrix_ would take {8e-9 * size**2:.0f} GB, and is only offered for up "
-                f"to {MATRIX_POINTS:,} points in one process. nearest_exemplar gives each point's similarity."
+                f"affinity_matrix_ is only offered for up to {MATRIX_POINTS:,} points in one "
+                "process. nearest_exemplar gives each point's similarity to its exemplar."
             )
         affinity, X = self._training
         if affinity == "precomputed":

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from affinitas import inputs
 from affinitas.estimator import AffinityPropagation
 from affinitas.runtime import memory, threads
-from affinitas.runtime.arrays import Floats, Indices, best_per_group
+from affinitas.runtime.arrays import Floats, Indices, best_per_group, how_many, totals_by
 from affinitas.similarity import metrics
 from affinitas.solve.coarsen import central_members
 from affinitas.solve.decode import Assignment
@@ -49,8 +49,7 @@ class Hierarchy:
         if (n_clusters is None) == (height is None):
             raise ValueError("Give either n_clusters or height.")
         inputs.check_parameters(n_clusters=n_clusters)
-        if n_clusters is None:
-            n_clusters = leaves - np.count_nonzero(self.linkage[:, 2] <= height)
+        n_clusters = n_clusters or leaves - how_many(self.linkage[:, 2] <= (height or 0.0))
         if n_clusters > leaves:
             raise ValueError(f"n_clusters={n_clusters} is more than the model's {leaves} clusters.")
         top = np.arange(2 * leaves - 1)
@@ -91,7 +90,7 @@ def exemplar_hierarchy(
         task = Task(metrics.build(model.affinity, X), weight, merge=False)
         problem = task.problem(np.where(allowed, task.neutral, -np.inf), leaves)
         apart = task.source.select(exemplars, exemplars).distances(np.arange(leaves))
-    sizes, power = np.bincount(labels, weight), 2 if task.source.quadratic else 1
+    sizes, power = totals_by(labels, weight), 2 if task.source.quadratic else 1
     linkage = _ward(((apart + apart.T) / 2) ** power, np.maximum(sizes / weight.mean(), 1e-12))
     linkage[:, 2] **= 1 / power
     return Hierarchy(linkage, exemplars, sizes, labels, problem)
@@ -99,7 +98,9 @@ def exemplar_hierarchy(
 
 def _ward(apart: Floats, mass: Floats) -> Floats:
     """Nearest-neighbour chains with Lance and Williams' update. SciPy's takes no weights."""
-    leaves, merges, chain = len(mass), [], []
+    leaves = len(mass)
+    merges: list[tuple[float, int, int]] = []
+    chain: list[int] = []
     cost = apart * (2 * mass * mass[:, None] / (mass + mass[:, None]))
     np.fill_diagonal(cost, np.inf)
     alive = np.ones(leaves, bool)

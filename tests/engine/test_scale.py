@@ -8,7 +8,7 @@ from scipy import sparse
 from affinitas import AffinityPropagation
 from affinitas.runtime import extras
 from affinitas.similarity import neighbours
-from affinitas.solve import routes, sizing
+from affinitas.solve import refine, sizing
 
 
 def small_groups(affinity):
@@ -42,7 +42,7 @@ def test_the_route_for_millions_on_a_memory_map(d, tmp_path, monkeypatch):
     np.save(tmp_path / "X.npy", blobs(12_000, 9, d, spread=1).astype("f4"))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     thorough = AffinityPropagation(preference=-900).fit(X)
-    monkeypatch.setattr(routes, "_REFINING_PAIRS", 400_000)
+    monkeypatch.setattr(refine, "_PAIRS", 400_000)
     monkeypatch.setattr(sizing, "_SAMPLE", 2000)
     model = AffinityPropagation(preference=-900).fit(X)
     assert model.net_similarity_ == pytest.approx(thorough.net_similarity_, rel=0.01)

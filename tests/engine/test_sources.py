@@ -58,7 +58,8 @@ NAMES = [
         "correlation sparse",
         "haversine",
         "minimax",
-        "minimax wide", "minimax long",
+        "minimax wide",
+        "minimax long",
     ),
     *("levenshtein", "jaro_winkler", "callable", "precomputed", "graph"),
 ]

@@ -12,8 +12,8 @@ from affinitas import inputs
 from affinitas.distributed import tasks
 from affinitas.distributed.tasks import Points, Space
 from affinitas.runtime.arrays import Array, slices
-from affinitas.solve import routes
 from affinitas.runtime.progress import silent
+from affinitas.solve import routes
 from affinitas.solve.problem import Result, Settings, check_count
 from affinitas.solve.sizing import forecast
 from affinitas.solve.task import Task
@@ -120,7 +120,7 @@ class Partitions:
         )
         net -= price * len(exemplars.data)
         run = replace(outcome.run, exact=False)
-        return Result(exemplars.index, joined, net, run, outcome.price), exemplars.data
+        return Result(exemplars.row, joined, net, run, outcome.price), exemplars.data
 
     def _representatives(self, clusters: float, seed: int) -> Points:
         """Each partition may hold any or all of the clusters, so each gets enough for all."""
@@ -157,7 +157,9 @@ class Partitions:
             self.space.source(exemplars.data).extend(points.data).assign()[0], minlength=clusters
         )
         grouping = self.space.problem(
-            exemplars._replace(weight=sizes + 1.0, earned=np.zeros(clusters)), 0.0, regions
+            exemplars._replace(weight=sizes + np.ones(clusters), earned=np.zeros(clusters)),
+            0.0,
+            regions,
         )
         region = routes.solve(grouping, Settings(seed=settings.seed)).assignment.labels
         shared = _shared(exemplars)
@@ -192,7 +194,7 @@ class Partitions:
         ceiling = self.task.neutral * self._sample.weight.sum()
         for turn in range(rounds):
             settings.progress("Refining", turn, rounds)
-            exemplars = exemplars.take(np.argsort(exemplars.index))
+            exemplars = exemplars.take(np.argsort(exemplars.row))
             shared = _shared(exemplars)
             served = [_later(tasks.serve, part, shared, self.space) for part in self._parts]
             summary = _later(tasks.centres, [_later(tasks.without_labels, each) for each in served])

@@ -9,13 +9,21 @@ import numpy as np
 
 from affinitas import inputs
 from affinitas.runtime import threads
-from affinitas.runtime.arrays import Array, Flags, Floats, Indices, best_per_group
+from affinitas.runtime.arrays import (
+    Array,
+    Flags,
+    Floats,
+    Indices,
+    best_per_group,
+    how_many,
+    totals_by,
+)
 from affinitas.similarity import metrics
 from affinitas.similarity.vectors import Vectors
 from affinitas.solve import routes
 from affinitas.solve.coarsen import chances, pooled, represent
+from affinitas.solve.direct import Outcome
 from affinitas.solve.problem import Problem, Settings, check_count
-from affinitas.solve.routes import Outcome
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -36,13 +44,13 @@ class Points(NamedTuple):
     """Some rows of the whole data."""
 
     data: Array
-    index: Indices
+    row: Indices
     weight: Floats
     allowed: Flags
     earned: Floats  # what the rows pooled into each one lose by linking to it
 
     def take(self, rows: Indices) -> "Points":
-        return Points(*(field[rows] for field in self))
+        return Points._make(field[rows] for field in self)
 
     @staticmethod
     def join(parts: "list[Points]") -> "Points":
@@ -79,10 +87,10 @@ def load(block: Any, start: int, weight: Any, candidates: Any) -> Points:
 
 def sample(points: Points, share: float, seed: int) -> tuple[Points, float, int]:
     """A random share of the rows, weighted to stand for all; the total weight; the candidates."""
-    size, rng = len(points.data), np.random.default_rng([seed, points.index[0]])
+    size, rng = len(points.data), np.random.default_rng([seed, points.row[0]])
     drawn = points.take(np.sort(rng.choice(size, int(np.ceil(share * size)), replace=False)))
     drawn = drawn._replace(weight=drawn.weight * size / len(drawn.data))
-    return drawn, float(points.weight.sum()), int(np.count_nonzero(points.allowed))
+    return drawn, float(points.weight.sum()), how_many(points.allowed)
 
 
 @on_one_thread
@@ -120,8 +128,8 @@ def dealt(
     )
     # Weightless rows matter only as exemplars, and the present exemplars must be there.
     chance[points.weight == 0] = count / len(labels)
-    chance[np.isin(points.index, exemplars.index) | (count >= len(labels))] = 1.0
-    drawn = np.random.default_rng([seed, points.index[0]]).random(len(labels)) < chance
+    chance[np.isin(points.row, exemplars.row) | (count >= len(labels))] = 1.0
+    drawn = np.random.default_rng([seed, points.row[0]]).random(len(labels)) < chance
     points = points._replace(weight=points.weight / np.clip(chance, 1e-300, 1))
     return [
         points.take(np.flatnonzero(drawn & (region[labels] == r))) for r in range(region.max() + 1)
@@ -137,7 +145,7 @@ def solved(
     first = problem.source.twins()
     kept = np.unique(first)
     problem = pooled(problem, kept, first)
-    check_count(n_clusters, int(np.count_nonzero(problem.allowed)), len(first))
+    check_count(n_clusters, how_many(problem.allowed), len(first))
     outcome = routes.solve(problem, settings)
     return points.take(kept[outcome.assignment.exemplars]), outcome
 
@@ -165,10 +173,10 @@ def serve(points: Points, exemplars: Points, space: Space) -> Served:
     pull = points.weight
     if not source.quadratic and space.affinity not in ("cosine", "correlation"):
         # One step of Weiszfeld's iteration towards the median.
-        typical = np.bincount(labels, -value) / np.maximum(np.bincount(labels), 1)
+        typical = totals_by(labels, -value) / np.maximum(np.bincount(labels), 1)
         pull = pull / (0.5 * typical[labels] - value + 1e-150)
     sums = source.weighted_sums(labels, pull, len(exemplars.data))
-    return Served(labels, float(points.weight @ value), np.bincount(labels, pull, len(sums)), sums)
+    return Served(labels, float(points.weight @ value), totals_by(labels, pull, len(sums)), sums)
 
 
 def without_labels(served: Served) -> Served:

@@ -34,6 +34,15 @@ def slices(length: int, step: int) -> list[slice]:
     return [slice(first, min(first + step, length)) for first in range(0, length, step)]
 
 
+def how_many(flags: Array) -> int:
+    return int(np.count_nonzero(flags))
+
+
+def totals_by(group: Indices, values: Array, groups: int = 0) -> Floats:
+    """The sum of the values in each group, for at least `groups` groups."""
+    return np.bincount(group, values, groups).astype(np.float64, copy=False)
+
+
 def best_per_group(group: Indices, score: Floats) -> Indices:
     """The position of the highest score in each group present, the first among equals."""
     highest = np.full(group.max(initial=-1) + 1, -np.inf)

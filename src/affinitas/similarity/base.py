@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from affinitas.runtime import threads
-from affinitas.runtime.arrays import Columns, Floats, Indices, frozen, slices
+from affinitas.runtime.arrays import Columns, Floats, Indices, frozen, slices, totals_by
 from affinitas.similarity.selection import Scores, Shortlist, Sorter, rank, shortlist, split
 
 #: An increasing function from a source's own values to similarities.
@@ -93,7 +93,7 @@ class Similarity(ABC):
 
     def centrality(self, labels: Indices, weight: Floats) -> Floats:
         """An estimate of the weighted similarity that each point's cluster has to it."""
-        order, totals = np.argsort(labels, kind="stable"), np.bincount(labels, weight)
+        order, totals = np.argsort(labels, kind="stable"), totals_by(labels, weight)
         ends, draws = np.cumsum(weight[order]), 16
         sizes = np.bincount(labels)
         points, found = np.arange(len(labels)), np.zeros(len(labels))
@@ -156,7 +156,7 @@ class Similarity(ABC):
             return self.finish(np.minimum(values, 0.0) if scores.relative else values)
 
         with self.scoring():
-            found = np.concatenate(
+            found: Floats = np.concatenate(
                 threads.run(block, slices(len(rows), min(128, self.block_rows())))
             )
         itself = np.arange(len(rows)), rows

@@ -28,7 +28,7 @@ def as_rows(data: Any) -> Any:
 
 class _Lists(NamedTuple):
     ends: Indices
-    index: Columns
+    keys: Columns
     data: Floats
 
     @staticmethod
@@ -120,10 +120,10 @@ def _overlaps(
     for r, i in enumerate(rows):
         out = block[r]
         for entry in range(queries.ends[i], queries.ends[i + 1]):
-            feature, x = queries.index[entry], queries.data[entry]
+            feature, x = queries.keys[entry], queries.data[entry]
             stop = by_feature.ends[feature + 1]
-            start = _skip(by_feature.index, by_feature.ends[feature], stop, first)
-            columns, data = by_feature.index[start:stop], by_feature.data[start:stop]
+            start = _skip(by_feature.keys, by_feature.ends[feature], stop, first)
+            columns, data = by_feature.keys[start:stop], by_feature.data[start:stop]
             if kind == MANHATTAN:
                 for j in range(len(columns)):
                     out[columns[j] - first] += abs(x) + abs(data[j]) - abs(x - data[j])
@@ -156,12 +156,12 @@ def _pair_values(
         total = 0.0
         if kind == DOT:
             for entry in range(a, a_stop):
-                b = _skip(targets.index, b, b_stop, queries.index[entry])
-                if b < b_stop and targets.index[b] == queries.index[entry]:
+                b = _skip(targets.keys, b, b_stop, queries.keys[entry])
+                if b < b_stop and targets.keys[b] == queries.keys[entry]:
                     total += queries.data[entry] * targets.data[b]
         while kind != DOT and (a < a_stop or b < b_stop):
-            left = b == b_stop or (a < a_stop and queries.index[a] <= targets.index[b])
-            right = a == a_stop or (b < b_stop and targets.index[b] <= queries.index[a])
+            left = b == b_stop or (a < a_stop and queries.keys[a] <= targets.keys[b])
+            right = a == a_stop or (b < b_stop and targets.keys[b] <= queries.keys[a])
             gap = (queries.data[a] if left else 0.0) - (targets.data[b] if right else 0.0)
             total -= gap * gap if kind == SQUARED else abs(gap)
             a, b = a + left, b + right

@@ -8,7 +8,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from affinitas.runtime import threads
-from affinitas.runtime.arrays import Array, Columns, Flags, Floats, Indices, frozen, slices
+from affinitas.runtime.arrays import (
+    Array,
+    Columns,
+    Flags,
+    Floats,
+    Indices,
+    frozen,
+    slices,
+    totals_by,
+)
 from affinitas.runtime.jit import kernel
 from affinitas.runtime.simd import LANES, load, maximum, spread, summed
 from affinitas.similarity.base import Curve, Similarity, pick
@@ -89,11 +98,11 @@ class Vectors(Similarity):
 
     def centrality(self, labels: Indices, weight: Floats) -> Floats:
         """Closeness to the cluster's mean, or under other curves to Weiszfeld's median."""
-        points, totals = np.arange(len(labels)), np.bincount(labels, weight)
+        points, totals = np.arange(len(labels)), totals_by(labels, weight)
         pull = weight
         for _ in range(1 if self.quadratic else 4):
             centres = self.weighted_sums(labels, pull, len(totals))
-            centres /= np.maximum(np.bincount(labels, pull), 1e-300)[:, None]
+            centres /= np.maximum(totals_by(labels, pull), 1e-300)[:, None]
             to_centres = self.between(self.queries, centres.astype(self.queries.dtype))
             values = to_centres.raw_pairs(points, labels)
             if not self.quadratic:

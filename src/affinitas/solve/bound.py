@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affinitas.runtime.arrays import Floats, Indices, slices
+from affinitas.runtime.arrays import Floats, Indices, slices, totals_by
 from affinitas.runtime.jit import kernel
 from affinitas.runtime.simd import (
     LANES,
@@ -97,12 +97,12 @@ class Bound:
         # Members share their exemplar's cost by how much they would miss it.
         owner = np.where(search.unserved(), np.arange(size), search.owners())
         missed = served.best - np.maximum(served.backup, np.minimum(pool.limit, served.best))
-        need = np.bincount(owner, missed, size)
+        need = totals_by(owner, missed, size)
         share = np.minimum((cost + self.level)[owner] / np.maximum(need[owner], 1e-300), 0.99)
         # Exact shares would leave every surplus at zero, for rounding to tip either way.
         price = served.best - share * missed * np.random.default_rng(0).uniform(0.99, 1, size)
-        unit = np.bincount(owner, top - price, size) / np.maximum(
-            np.bincount(owner, problem.weight, size), 1e-300
+        unit = totals_by(owner, top - price, size) / np.maximum(
+            totals_by(owner, problem.weight, size), 1e-300
         )
         momentum, surplus, packed, is_open = np.zeros((4, size))
         self._floor = served.floor if self._count else problem.preference
@@ -116,7 +116,7 @@ class Bound:
             surplus=surplus,
             packed=packed,
             is_open=is_open,
-            frequency=search.is_exemplar * 0.1,
+            frequency=np.where(search.is_exemplar, 0.1, 0.0),
         )
 
     def advance(self, pool: Pool, steps: Floats) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group
+from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group, how_many, totals_by
 from affinitas.runtime.progress import Progress
 from affinitas.similarity.neighbours import Neighbours, pays
 from affinitas.solve.decode import Assignment, assign
@@ -50,7 +50,7 @@ def represent(problem: Problem, count: int, seed: int) -> tuple[Indices, Indices
         needed.append(favoured[np.argsort(-bonus[favoured], kind="stable")[: count // 8]])
         if len(barred := np.flatnonzero(taken & ~problem.allowed)):
             needed.append(allowed[source.select(barred, allowed).assign()[0]])
-    if (lacking := (problem.n_clusters or 0) - np.count_nonzero(taken & problem.allowed)) > 0:
+    if (lacking := (problem.n_clusters or 0) - how_many(taken & problem.allowed)) > 0:
         needed.append(rng.choice(np.flatnonzero(problem.allowed & ~taken), lacking, replace=False))
     add(np.concatenate(needed))
 
@@ -67,8 +67,8 @@ def pooled(problem: Problem, points: Indices, cell: Indices) -> Problem:
     return replace(
         problem,
         source=problem.source.select(points, points),
-        preference=np.bincount(cell, earned, size)[points],
-        weight=np.bincount(cell, problem.weight, size)[points],
+        preference=totals_by(cell, earned, size)[points],
+        weight=totals_by(cell, problem.weight, size)[points],
     )
 
 
@@ -89,8 +89,9 @@ def sampled(
 def chances(weight: Floats, loss: Floats, labels: Indices, count: float) -> Floats:
     """Each point's chance to be among about `count`: highest if badly served, or a large part of
     its cluster."""
-    share = weight / np.maximum(np.bincount(labels, weight), 1e-300)[labels]
-    return np.minimum(count / 2 * (loss / (loss.sum() or 1.0) + share / (share.sum() or 1.0)), 1.0)
+    share = weight / np.maximum(totals_by(labels, weight), 1e-300)[labels]
+    odds: Floats = loss / (loss.sum() or 1.0) + share / (share.sum() or 1.0)
+    return np.minimum(count / 2 * odds, 1.0)
 
 
 def _draw(rng: np.random.Generator, odds: Floats, count: int) -> Indices:
@@ -122,14 +123,14 @@ def recentre(problem: Problem, is_exemplar: Flags, rounds: int, progress: Progre
 def central_members(problem: Problem, found: Assignment, tries: int) -> tuple[Indices, float]:
     """For each cluster the best of its exemplar and its most central members, and the gain."""
     better, labels, points = found.exemplars, found.labels, np.arange(problem.size)
-    sums, score = np.bincount(labels, found.value)[: len(better)], _centrality(problem, found)
+    sums, score = totals_by(labels, found.value)[: len(better)], _centrality(problem, found)
     gained = 0.0
     for _ in range(tries):
         tried = best_per_group(labels, score)
         score[tried] = -np.inf
         values = problem.weighted(problem.source.pairs(points, tried[labels]))
         values[tried] = problem.preference[tried]
-        tried_sums = np.bincount(labels, values)[: len(better)]
+        tried_sums = totals_by(labels, values)[: len(better)]
         wins = np.flatnonzero(tried_sums > sums * (1 + 1e-12 * np.sign(sums)))
         gained += float((tried_sums[wins] - sums[wins]).sum())
         better[wins], sums[wins] = tried[wins], tried_sums[wins]

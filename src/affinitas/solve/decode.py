@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group, slices
+from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group, slices, totals_by
 from affinitas.runtime.jit import kernel
 from affinitas.solve.problem import NoExemplarError, Problem
 from affinitas.solve.rows import Pool, Rows
@@ -28,7 +28,7 @@ class Assignment(NamedTuple):
 
 
 def assign(problem: Problem, is_exemplar: Flags, rows: Rows | None = None) -> Assignment:
-    """Give each point its best exemplar, from its row if that holds one, or else from the source."""
+    """Give each point its best exemplar: from its row if that holds one, or from the source."""
     exemplars = np.flatnonzero(is_exemplar)
     if rows is None:
         owner, value, missing = np.empty(problem.size, np.intp), np.empty(problem.size), None
@@ -49,7 +49,7 @@ def assign(problem: Problem, is_exemplar: Flags, rows: Rows | None = None) -> As
 
 
 def cover(rows: Rows, is_exemplar: Flags, belief: Floats) -> Assignment:
-    """Assign every point, adding exemplars, the most believed first, where some may link to none."""
+    """Assign every point. Where some may link to no exemplar, add the most believed."""
     problem, is_exemplar = rows.problem, is_exemplar.copy()
     if not is_exemplar.any():
         is_exemplar[np.argmax(belief)] = True
@@ -78,7 +78,7 @@ def _open_for(pool: Pool, points: Indices, allowed: Flags, is_exemplar: Flags) -
 
 @kernel
 def _bound_sums(pool: Pool, owner: Indices, last: Floats, above: Floats) -> None:
-    """Each row's last stored value, and for each column how far its cluster's rows exceed theirs."""
+    """Each row's last stored value, and how far a column's own cluster exceeds those values."""
     for i in range(len(owner)):
         column, similarity = pool.column[pool.start[i] :], pool.similarity[pool.start[i] :]
         size = pool.size[i]
@@ -99,7 +99,7 @@ def medoids(rows: Rows, owner: Indices) -> Flags:
     _bound_sums(rows.pool, owner, last, above)
     members, sizes = np.argsort(owner, kind="stable"), np.bincount(owner, minlength=problem.size)
     starts = np.cumsum(sizes) - sizes
-    shared = np.bincount(owner, last, problem.size)[owner]
+    shared = totals_by(owner, last, problem.size)[owner]
     margin = 1e-12 * (np.abs(shared) + above)
     bound = problem.preference + above + shared - last + margin
 
@@ -111,7 +111,7 @@ def medoids(rows: Rows, owner: Indices) -> Flags:
             i = members[np.arange(len(which)) + (first + counts - np.cumsum(counts))[which]]
             k = candidates[part][which]
             values = problem.weighted(np.where(i == k, 0.0, problem.source.pairs(i, k)), i)
-            sums[part] += np.bincount(which, values)
+            sums[part] += totals_by(which, values)
         return sums
 
     exemplars, reached = np.unique(owner), np.empty(problem.size)

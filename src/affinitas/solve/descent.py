@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affinitas.runtime.arrays import Floats, Indices
+from affinitas.runtime.arrays import Floats, Indices, how_many
 from affinitas.solve.coarsen import promising
 from affinitas.solve.decode import assign
+from affinitas.solve.direct import filled
 from affinitas.solve.polish import LocalSearch, polish
 from affinitas.solve.problem import Problem, Settings
-from affinitas.solve.routes import filled
 from affinitas.solve.sizing import forecast
 from affinitas.solve.stopping import pass_messages
 
@@ -75,7 +75,7 @@ def descend(problem: Problem, most: int, settings: Settings) -> Descent:
             costs.append(search.regret + offset)
             count -= 1
         is_exemplar = problem.flags(found[-1])
-        if thinning and 2 * _CANDIDATES * count < np.count_nonzero(problem.allowed):
+        if thinning and 2 * _CANDIDATES * count < how_many(problem.allowed):
             each = max(_CANDIDATES, 4 * _CANDIDATES // count)
             kept = promising(problem, assign(problem, is_exemplar, rows), each, settings.seed)
             rows = filled(problem.narrowed(kept), _DEPTH, settings)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from affinitas.runtime import threads
-from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group
+from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group, how_many
 from affinitas.solve.coarsen import condense
 from affinitas.solve.decode import assign
 from affinitas.solve.descent import descend
@@ -32,13 +32,13 @@ class Scan:
 
 
 def scan(task: Task, allowed: Flags, settings: Settings) -> Scan:
-    check_count(None, int(np.count_nonzero(allowed)), len(allowed))
+    check_count(None, how_many(allowed), len(allowed))
     problem, unit = task.scaled(task.problem(np.where(allowed, task.neutral, -np.inf), 1))
     points = np.arange(problem.size)
     if problem.size > 1.5 * _POINTS and problem.source.complete and not problem.n_neighbors:
         settings.progress("Choosing representatives", 0, 1)
         problem, points = condense(problem, _POINTS, settings.seed)
-    possible = np.count_nonzero(problem.allowed)
+    possible = how_many(problem.allowed)
     found, cost = descend(problem, min(possible, max(problem.size // 2, 64)), settings)
     if not found:
         found, cost = descend(problem, possible, settings)

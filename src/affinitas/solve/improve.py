@@ -55,10 +55,11 @@ def improve(rows: Rows, best: LocalSearch, settings: Settings) -> tuple[LocalSea
     rounds = int(np.clip(extra / (100 * rows.stored), 1, 6))
     count = int(np.clip(extra / rows.stored / rounds, 24, 60))
     schedule = np.split(np.geomspace(0.15, 0.004 / rounds, rounds * count), rounds)
-    kicks = (4 * rows.stored + extra) / rounds
+    work = (16 if rows.problem.n_clusters else 4) * rows.stored + extra
+    kicks = work / rounds
     if settings.certify:
         schedule = _certifying_steps(rows)
-        kicks = 3 * (4 * rows.stored + extra) / len(schedule)
+        kicks = 2 * work / len(schedule)
     bound = Bound(best, best.marginal_value())
 
     def restart(rival: LocalSearch, steps: Floats, regret: float, seed: int) -> None:

@@ -112,7 +112,8 @@ class Messages:
         threads.run(lambda _: sweep.iterate(*state), workers)
 
     def _widen(self, room: int) -> None:
-        count, *arrays = self._awake
+        count = self._awake.size
+        arrays: tuple[Array, ...] = self._awake[1:]
         memory.require(28 * room * len(count), "Keeping the awake pairs", "Raise the damping.")
         wider = [aligned(room * len(count), array.dtype.type) for array in arrays]
         for new, old in zip(wider, arrays, strict=True):
@@ -121,7 +122,7 @@ class Messages:
 
     def _feed(self) -> None:
         """Make room for the rows that starved."""
-        starved, count = np.flatnonzero(self.points.starved), self._awake.count
+        starved, count = np.flatnonzero(self.points.starved), self._awake.size
         room = len(self._awake.column) // len(count)
         if count[starved].max() == room:
             self._widen(2 * room)
@@ -153,7 +154,7 @@ class Messages:
             np.subtract.at(
                 availability[i], pool.column[pairs], pool.deficit[pairs] * clock["decay"]
             )
-            vector, lane = np.divmod(np.arange(awake.count[i]), LANES)
+            vector, lane = np.divmod(np.arange(awake.size[i]), LANES)
             slots = (vector * size + i) * LANES + lane
             columns = awake.column[slots]
             fresh = np.minimum(

@@ -5,7 +5,7 @@ exemplar always serves itself, and pays `cost` for that. A point with no exempla
 its `floor`, which is never more than it could really have: every gain found here is real.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,6 +61,12 @@ class Search(NamedTuple):
     touched: Columns
     log: Columns  # the columns flipped by the current kick
     tally: Array
+
+
+@inline
+def _signed(column: Any) -> Any:
+    """One integer type for columns, so that each helper is compiled once."""
+    return np.intp(column)
 
 
 @inline
@@ -158,9 +164,9 @@ def _flip(search: Search, k: int) -> None:
             served.best[i] = best
             gained += best - was
             if opening and was_first < reach:
-                _enqueue(search, np.intp(column[was_first]))
+                _enqueue(search, _signed(column[was_first]))
         if first < reach:
-            _enqueue(search, np.intp(column[first]))
+            _enqueue(search, _signed(column[first]))
         served.first[i], served.second[i] = first, second
         served.backup[i] = _value(pool, served, i, second)
         work += 16 + second
@@ -206,7 +212,7 @@ def _examine(search: Search, exemplar: int) -> None:
         swap = spared > tally.tolerance or not free
         gain += spared if swap else 0.0
         if gain > profit + tally.tolerance and not (sites.is_open[k] or sites.locked[k]):
-            profit, enters, leaves = gain, np.intp(k), swap
+            profit, enters, leaves = gain, _signed(k), swap
     tally.work += work + 2 * count
     if enters >= 0:
         _flip(search, enters)
@@ -243,7 +249,7 @@ def _descend(search: Search, deadline: int) -> bool:
         if tally.queued:
             # Taking a random one spreads the work, where a stack would polish one spot too early.
             place = _draw(search, tally.queued)
-            exemplar = np.intp(search.queue[place])
+            exemplar = _signed(search.queue[place])
             tally.queued -= 1
             search.queue[place], sites.queued[exemplar] = search.queue[tally.queued], False
             if sites.is_open[exemplar]:
@@ -269,12 +275,12 @@ def _kick(search: Search, deadline: int) -> None:
     i = _draw(search, size)
     for _ in range(1 + _draw(search, 2)):
         column = pool.column[pool.start[i] :]
-        enters = np.intp(column[_draw(search, min(served.second[i] + 1, served.reach[i]))])
+        enters = _signed(column[_draw(search, min(served.second[i] + 1, served.reach[i]))])
         kind = _draw(
             search, 3
         )  # add, drop or swap; with a fixed count the rest is made up elsewhere
         if kind != 0 and served.first[i] < served.reach[i]:
-            leaves = np.intp(column[served.first[i]])
+            leaves = _signed(column[served.first[i]])
             if not sites.locked[leaves]:
                 sites.locked[leaves] = True
                 _flip(search, leaves)
@@ -292,7 +298,7 @@ def _kick(search: Search, deadline: int) -> None:
     for k in forced:
         sites.locked[k] = False
         if sites.is_open[k]:
-            _enqueue(search, np.intp(k))
+            _enqueue(search, _signed(k))
     before -= tally.tolerance / 16  # sideways steps are welcome
     if tally.gained >= before:
         _descend(search, deadline)
@@ -300,11 +306,11 @@ def _kick(search: Search, deadline: int) -> None:
     lost = tally.gained < before or (tally.wanted > 0 and tally.opened != tally.wanted)
     if lost and tally.logged <= len(search.log):
         for step in range(tally.logged - 1, -1, -1):
-            _flip(search, np.intp(search.log[step]))
+            _flip(search, _signed(search.log[step]))
     # Only a fixed count needs the losses of the restored clusters.
     while tally.queued:
         tally.queued -= 1
-        exemplar = np.intp(search.queue[tally.queued])
+        exemplar = _signed(search.queue[tally.queued])
         sites.queued[exemplar] = False
         if tally.wanted:
             sites.loss[exemplar] = -sites.cost[exemplar]

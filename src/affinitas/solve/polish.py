@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 
 from affinitas.runtime import memory
-from affinitas.runtime.arrays import Flags, Indices
+from affinitas.runtime.arrays import Flags, Indices, how_many
 from affinitas.solve import moves
 from affinitas.solve.problem import Problem
 from affinitas.solve.rows import Pool, Rows
@@ -21,9 +21,9 @@ class LocalSearch:
     def __init__(self, problem: Problem, pool: Pool, is_exemplar: Flags):
         self.problem, self.pool, size = problem, pool, problem.size
         self.is_exemplar = is_exemplar.copy()
-        self._top = np.maximum(problem.preference, pool.similarity[pool.start + 1])
-        pool.similarity[pool.start] = self._top
-        self._cost = self._top - problem.preference
+        self.top = np.maximum(problem.preference, pool.similarity[pool.start + 1])
+        pool.similarity[pool.start] = self.top
+        self._cost = self.top - problem.preference
         # With a free count, a point can always stand alone.
         alone = np.full(size, -np.inf) if problem.n_clusters else problem.preference
         self.served = moves.Served(
@@ -31,16 +31,16 @@ class LocalSearch:
         )
         moves.locate(pool, self.served, self.is_exemplar)
         scale = self.regret
-        if scale == np.inf or np.count_nonzero(is_exemplar) > (problem.n_clusters or size):
+        if scale == np.inf or how_many(is_exemplar) > (problem.n_clusters or size):
             # No solution is at hand, so take the worst that the stored pairs allow.
             last = pool.similarity[pool.start + self.served.reach - 1]
             last = np.where(pool.limit > alone, pool.limit, last)
-            scale = float((self._top - last).sum() + self._cost[self._cost < np.inf].sum()) or 1.0
+            scale = float((self.top - last).sum() + self._cost[self._cost < np.inf].sum()) or 1.0
         self.scale = scale
         # A link that loses more than a whole solution does is as bad as none. Capping such losses
         # keeps an outlier's magnitudes from wiping out the digits of the running sums.
         np.maximum(
-            alone, self._top - 2 * scale - 1e-9 * np.abs(self._top) - 1e-300, out=self.served.floor
+            alone, self.top - 2 * scale - 1e-9 * np.abs(self.top) - 1e-300, out=self.served.floor
         )
         moves.locate(pool, self.served, self.is_exemplar)
         self._tally = np.zeros(1, moves.TALLY)
@@ -49,13 +49,13 @@ class LocalSearch:
 
     @property
     def regret(self) -> float:
-        return float((self._top - self.served.best).sum() + self._cost[self.is_exemplar].sum())
+        return float((self.top - self.served.best).sum() + self._cost[self.is_exemplar].sum())
 
     @property
     def feasible(self) -> bool:
         """Whether every point has an exemplar or may stand alone, and the count is right."""
         if count := self.problem.n_clusters:
-            return np.count_nonzero(self.is_exemplar) == count and not self.unserved().any()
+            return how_many(self.is_exemplar) == count and not self.unserved().any()
         return not (self.unserved() & (self.served.floor > self.problem.preference)).any()
 
     @property
@@ -101,7 +101,7 @@ class LocalSearch:
             self._cost, self.is_exemplar, locked, gain, loss, extra, queued, ends, entries
         )
         queue, touched, log = np.empty((3, 4 * size + 256), np.uint32)
-        self._tally["opened"] = np.count_nonzero(self.is_exemplar)
+        self._tally["opened"] = how_many(self.is_exemplar)
         candidates = np.flatnonzero(self._cost < np.inf)
         return moves.Search(
             self.pool, self.served, sites, candidates, queue, touched, log, self._tally

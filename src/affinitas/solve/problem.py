@@ -31,7 +31,7 @@ class Problem:
         return self.preference > -np.inf
 
     def weighted(self, values: Floats, rows: Indices | slice = slice(None)) -> Floats:
-        """Multiply these rows' similarities by their weights in place; forbidden stays forbidden."""
+        """Multiply these rows' similarities by their weights, in place, leaving `-inf` alone."""
         return np.multiply(values, self.weight[rows], out=values, where=values > -np.inf)
 
     def narrowed(self, kept: Flags) -> "Problem":

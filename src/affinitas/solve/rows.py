@@ -39,7 +39,11 @@ class Rows:
         self.problem, self._messages = problem, messages
         self._allowed = np.flatnonzero(problem.allowed).astype(np.uint32)
         everyone = len(self._allowed) == problem.size
-        self._source = problem.source if everyone else problem.source.select(None, self._allowed)
+        self._source = (
+            problem.source
+            if everyone
+            else problem.source.select(None, np.flatnonzero(problem.allowed))
+        )
         self._most = min(len(self._allowed), problem.n_neighbors or problem.size)
         start, size = np.zeros((2, problem.size), np.intp)
         self.pool = Pool(start, size, np.full(problem.size, np.inf), *self._arrays(0))
@@ -104,6 +108,10 @@ class Rows:
             self.pool = Pool(np.cumsum(old.size) - old.size, old.size, old.limit, *arrays)
             if self._end:
                 _compact(old, self.pool)
+
+    def without(self, is_exemplar: Flags) -> Indices:
+        """The rows that hold no exemplar, but could grow."""
+        return np.flatnonzero((self.first_open(is_exemplar)[0] < 0) & (self.pool.limit > -np.inf))
 
     def first_open(self, is_exemplar: Flags) -> tuple[Indices, Floats]:
         """Each point's best stored exemplar, itself first, or -1; and the weighted similarity."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affinitas.runtime.arrays import Array, Floats, Indices
+from affinitas.runtime.arrays import Array, Floats, Indices, how_many, totals_by
 from affinitas.runtime.jit import kernel
 from affinitas.similarity.base import Similarity
 
@@ -27,8 +27,8 @@ class Silhouettes:
         self._distances = np.ascontiguousarray(source.distances(self._rows).T * mass[:, None])
 
     def __call__(self, labels: Indices) -> float:
-        totals = np.bincount(labels, self._mass)
-        if np.count_nonzero(totals) < 2:
+        totals = totals_by(labels, self._mass)
+        if how_many(totals) < 2:
             return np.nan
         own = labels[self._rows]
         inside, outside = np.empty((2, len(own)))

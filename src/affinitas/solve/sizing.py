@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from affinitas.runtime.arrays import Floats, Indices
+from affinitas.runtime.arrays import Floats, Indices, how_many
 from affinitas.solve.problem import Problem
 
 #: No probe looks at more neighbours than this.
@@ -91,4 +91,4 @@ def _price(savings: Floats, share: float) -> float:
         return 0.0
     order = np.argsort(levels)
     expected = 1 - np.cumsum(falls[order]) / len(savings)
-    return float(levels[order[min(np.count_nonzero(expected > share), len(order) - 1)]])
+    return float(levels[order[min(how_many(expected > share), len(order) - 1)]])

@@ -91,7 +91,7 @@ class Points(NamedTuple):
 class Awake(NamedTuple):
     """Vector `v` of row `i` starts at `(v * n + i) * LANES`. In the pool their deficit is inf."""
 
-    count: Indices
+    size: Indices
     column: Columns
     similarity: Floats
     responsibility: Floats
@@ -119,12 +119,12 @@ def _dormant_value(pool: Pool, points: Points, j: int, decay: float) -> Any:
 def _two_best(
     pool: Pool, awake: Awake, points: Points, i: int, clock: Any
 ) -> tuple[float, float, bool]:
-    """Finish the row's availabilities. Returns the two largest `a + s`, and if a dormant pair won."""
+    """Finish the row's availabilities; give the two largest `a + s`, and if a dormant pair won."""
     # A row that starved has had its availabilities updated already.
     kept, decay = 1.0 if clock.starved else clock.pending, clock.decay
     first = second = spread(-np.inf)
-    for vector in range((awake.count[i] + LANES - 1) // LANES):
-        j = (vector * len(awake.count) + i) * LANES
+    for vector in range((awake.size[i] + LANES - 1) // LANES):
+        j = (vector * len(awake.size) + i) * LANES
         fresh = gather(points.total, awake.column, j) - maximum(load(awake.responsibility, j), 0.0)
         availability = load(awake.availability, j) * kept + minimum(fresh, 0.0) * (1 - kept)
         store(awake.availability, j, availability)
@@ -170,8 +170,8 @@ def _two_best(
 @helper
 def _wake(pool: Pool, awake: Awake, points: Points, i: int, best: float, clock: Any) -> None:
     """Give the dormant pair whose `a + s` is `best` messages of its own."""
-    vector, lane = divmod(awake.count[i], LANES)
-    slot = (vector * len(awake.count) + i) * LANES + lane
+    vector, lane = divmod(awake.size[i], LANES)
+    slot = (vector * len(awake.size) + i) * LANES + lane
     if lane == 0:
         awake.column[slot : slot + LANES] = i
         store(awake.similarity, slot, spread(-np.inf))
@@ -188,7 +188,7 @@ def _wake(pool: Pool, awake: Awake, points: Points, i: int, best: float, clock: 
     awake.column[slot], awake.similarity[slot] = pool.column[j], pool.similarity[j]
     awake.responsibility[slot] = pool.similarity[j] * clock.gain - points.level[i]
     awake.availability[slot], pool.deficit[j] = availability, np.inf
-    awake.count[i] += 1
+    awake.size[i] += 1
 
 
 @inline
@@ -207,7 +207,7 @@ def _prefetch_row(pool: Pool, points: Points, i: int) -> None:
 @helper
 def _sweep_block(pool: Pool, awake: Awake, points: Points, team: Team, block: int) -> None:
     clock, support, sums = team.clock[0], team.support[block], team.sums[block]
-    size, damping = len(awake.count), clock.damping
+    size, damping = len(awake.size), clock.damping
     gain, room = clock.gain * damping + (1 - damping), len(awake.column) // size
     if not clock.starved:
         support[:] = 0.0
@@ -221,7 +221,7 @@ def _sweep_block(pool: Pool, awake: Awake, points: Points, team: Team, block: in
         best, second, dormant = _two_best(pool, awake, points, i, clock)
         level, limit = points.level[i] * damping + best * (1 - damping), pool.limit[i]
         short = limit + clock.most_idle > second or limit * gain > level
-        points.starved[i] = short or (dormant and awake.count[i] == room)
+        points.starved[i] = short or (dormant and awake.size[i] == room)
         if points.starved[i]:
             starved += 1
             continue
@@ -229,7 +229,7 @@ def _sweep_block(pool: Pool, awake: Awake, points: Points, team: Team, block: in
             _wake(pool, awake, points, i, best, clock)
 
         chosen = spread(-np.inf)
-        for vector in range((awake.count[i] + LANES - 1) // LANES):
+        for vector in range((awake.size[i] + LANES - 1) // LANES):
             j = (vector * size + i) * LANES
             similarity = load(awake.similarity, j)
             value = load(awake.availability, j) + similarity
@@ -251,7 +251,7 @@ def _sweep_block(pool: Pool, awake: Awake, points: Points, team: Team, block: in
         is_best = points.own_availability[i] + preference >= best
         own = preference - (second if is_best else best)
         points.own_responsibility[i] = points.own_responsibility[i] * damping + own * (1 - damping)
-        pairs += j - start + awake.count[i]
+        pairs += j - start + awake.size[i]
         net += preference if is_best else largest(chosen)
         drift += abs(best * clock.gain - points.level[i])
         points.level[i], points.positive[i] = level, j - start

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from affinitas.runtime.arrays import Floats, Indices, best_per_group
+from affinitas.runtime.arrays import Floats, Indices, best_per_group, how_many, totals_by
 from affinitas.similarity.base import Similarity
 from affinitas.similarity.quantile import quantile
 from affinitas.solve import routes
@@ -35,7 +35,7 @@ class Task:
         self.merged = len(self.heads) < len(points)
         self.group = (np.cumsum(first == points) - 1)[first] if self.merged else points
         self.source = source.select(self.heads, self.heads) if self.merged else source
-        self.group_weight: Floats = np.bincount(self.group, weight) if self.merged else weight
+        self.group_weight: Floats = totals_by(self.group, weight) if self.merged else weight
 
     @cached_property
     def diagonal(self) -> Floats:
@@ -71,7 +71,7 @@ class Task:
             surplus = preference - self.diagonal[self.group]
             own = surplus[self.leaders(preference)]
             if not n_clusters:
-                apart = np.bincount(self.group, np.maximum(surplus, 0) * self.weight)
+                apart = totals_by(self.group, np.maximum(surplus, 0) * self.weight)
                 own = np.where(own > 0, apart, own)
             own = own + self.group_weight * self.diagonal
         return Problem(self.source, own, self.group_weight, self.n_neighbors, n_clusters)
@@ -82,7 +82,7 @@ class Task:
 
     def solve(self, preference: Floats, n_clusters: int | None, settings: Settings) -> Result:
         problem = self.problem(preference, n_clusters)
-        check_count(n_clusters, int(np.count_nonzero(problem.allowed)), len(self.weight))
+        check_count(n_clusters, how_many(problem.allowed), len(self.weight))
         problem, unit = self.scaled(problem)
         try:
             outcome = routes.solve(problem, settings)
