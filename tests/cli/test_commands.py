@@ -84,3 +84,14 @@ def test_predict_from_similarities(run, new):
     Path("new.csv").write_text(new)
     run("cluster in.csv --affinity precomputed -k 2 --save-model model")
     assert run("predict model new.csv").column("exemplar_row") == ["3", "2"]
+
+
+def test_predict_from_triplets(run, customers):
+    Path("pairs.txt").write_text("a b -1\nc b -1\nx y -1\nz y -1\n")
+    Path("new.txt").write_text("p y 0\np b -3\nq b -2\nq p -1\nr a -1\n")
+    run("cluster pairs.txt --triplets --preference -5 --save-model model")
+    result = run("predict model new.txt --triplets")
+    assert result.column("id") == ["p", "q", "r"]
+    assert result.column("exemplar_row") == ["5", "2", ""]
+    run("cluster in.csv -k 3 --save-model model")
+    assert run("predict model new.txt --triplets").refused("made from triplets")

@@ -125,3 +125,18 @@ def test_one_unit_is_dropped_and_mixed_units_are_not(table):
     features = tables.prepare(table(cells), standardize=False, missing="skip")
     assert features.values.tolist() == [[1.5, 3], [2, 5]]
     assert features.left_out == {"mixed": "not numeric"}
+
+
+def test_full_width_digits_inside_a_markdown_fence(tmp_path):
+    (path := tmp_path / "in.csv").write_text(
+        "```csv\nname,x\na,１２．５\nb,－３\nc,4\n```\n", "utf-8"
+    )
+    table = tables.read(path)
+    assert tables.prepare(table, standardize=False).values.ravel().tolist() == [12.5, -3, 4]
+    assert table.notes == ("passed over a Markdown fence around the table",)
+
+
+def test_a_row_of_units_is_named_as_such(tmp_path):
+    (path := tmp_path / "in.csv").write_text("name,x,y\nunit,-,\na,1.5,2\nb,3,4.5\n")
+    with pytest.raises(ValueError, match="no number for 'x', 'y' in row 1; if it gives units"):
+        tables.prepare(tables.read(path))

@@ -39,9 +39,12 @@ def affinitas() -> None:
     help="exact or approximate. Default: auto, chosen from the data.",
 )
 @click.option("--device", metavar="NAME", help="Where to compute, such as cuda. Default: cpu.")
+@options.scheduler
 @options.engine
 @options.quiet
-def cluster(n_clusters: int | None, preference: str | None, **given: Any) -> int:
+def cluster(
+    n_clusters: int | None, preference: str | None, scheduler: str | None, **given: Any
+) -> int:
     """Cluster the rows of FILE.
 
     The rows go to standard output with the columns cluster, exemplar_row, is_exemplar and
@@ -55,6 +58,19 @@ def cluster(n_clusters: int | None, preference: str | None, **given: Any) -> int
         **{name: value for name in ("certify", "method", "device") if (value := given.pop(name))},
         **vars(take(Engine, given)),
     }
+    if scheduler is not None:
+        vectors = choice.affinity in (None, *options.VECTOR_AFFINITIES)
+        unfit = {
+            **{f"--{name}": getattr(choice, name) for name in ("text", "model", "triplets")},
+            **{f"--{name}": given.pop(name) for name in ("plot", "report")},
+            f"--affinity {choice.affinity}": not vectors,
+            "--method exact": parameters.get("method") == "exact",
+            "--certify": parameters.get("certify"),
+        }
+        options.check_distributed(reading, given["output"], unfit)
+        from . import remote
+
+        return remote.cluster(scheduler, reading, choice, parameters, **given)
     from .cluster import run
 
     return run(reading, choice, parameters, **given)
@@ -82,16 +98,24 @@ def explore(**given: Any) -> int:
 @click.argument("model")
 @options.output
 @click.option("--text", metavar="COLUMN", help="The column of texts, if its name has changed.")
+@options.triplets
 @options.reading
+@options.scheduler
 @options.jobs
 @options.quiet
-def predict(**given: Any) -> int:
+def predict(scheduler: str | None, **given: Any) -> int:
     """Give the rows of FILE the clusters of a saved MODEL.
 
     MODEL comes from `affinitas cluster --save-model`. exemplar_row counts the rows of the file
     that it was made from.
     """
     reading = take(Reading, given)
+    if scheduler is not None:
+        unfit = {f"--{name}": given[name] for name in ("text", "triplets")}
+        options.check_distributed(reading, given["output"], unfit)
+        from . import remote
+
+        return remote.predict(scheduler, reading, given["model"], given["output"], given["quiet"])
     from .predict import run
 
     return run(reading, **given)

@@ -117,22 +117,35 @@ def _from_table(table: tables.Table, choice: Choice, missing: tables.Missing) ->
     if choice.text or choice.model or choice.affinity in EDIT_DISTANCES or _is_list(table, choice):
         data = _from_texts(table, choice)
     else:
-        data = _from_numbers(table, choice, missing)
-    notes, weight, candidates = [*table.notes, *data.notes], None, None
-    if skipped := len(table) - len(data.rows):
-        why = "missing values" if data.texts is None else "no text"
-        notes.append(f"skipped {count(skipped, 'row')} with {why}")
+        features = tables.prepare(table, missing=missing, **feature_options(table, choice))
+        data = from_features(table, features, choice)
+    weight, absent, candidates = None, 0, None
     if choice.weight:
         weight, absent = tables.read_weights(table, choice.weight)
         weight = weight[data.rows]
+    if choice.candidates:
+        candidates = tables.read_candidates(table, choice.candidates)[data.rows]
+    allowed = 0 if candidates is None else int(candidates.sum())
+    data = replace(data, weight=weight, candidates=candidates)
+    return annotate(data, choice, len(table) - len(data.rows), absent, allowed)
+
+
+def annotate(data: Dataset, choice: Choice, skipped: int, absent: int, allowed: int) -> Dataset:
+    """Note the rows skipped, the weights absent and the rows allowed to be exemplars."""
+    table = data.table
+    assert table is not None
+    notes = [*table.notes, *data.notes]
+    if skipped:
+        why = "missing values" if data.texts is None else "no text"
+        notes.append(f"skipped {count(skipped, 'row')} with {why}")
+    if choice.weight:
         zeros = f"; {count(absent, 'missing weight')} counted as zero" if absent else ""
         notes.append(f"weighted by {table.find(choice.weight)}{zeros}")
     if choice.candidates:
-        candidates = tables.read_candidates(table, choice.candidates)[data.rows]
-        notes.append(f"{count(int(candidates.sum()), 'row')} may be exemplars")
+        notes.append(f"{count(allowed, 'row')} may be exemplars")
     roles = {table.find(name) for name in (choice.weight, choice.candidates) if name}
     left_out = {name: why for name, why in data.left_out.items() if name not in roles}
-    return replace(data, weight=weight, candidates=candidates, left_out=left_out, notes=notes)
+    return replace(data, left_out=left_out, notes=notes)
 
 
 def _is_list(table: tables.Table, choice: Choice) -> bool:
@@ -160,19 +173,21 @@ def _from_texts(table: tables.Table, choice: Choice) -> Dataset:
     )
 
 
-def _from_numbers(table: tables.Table, choice: Choice, missing: tables.Missing) -> Dataset:
-    coordinates = choice.affinity == "haversine"
+def feature_options(table: tables.Table, choice: Choice) -> dict[str, Any]:
+    """The user's choices as `tables.learn` takes them."""
     # A name that contains a comma is taken whole.
     lists = ([item] if item in table.names else item.split(",") for item in choice.columns)
-    features = tables.prepare(
-        table,
-        [name for names in lists for name in names if name.strip()],
-        weight=choice.weight,
-        candidates=choice.candidates,
-        coordinates=coordinates,
-        standardize=choice.standardize,
-        missing=missing,
-    )
+    return {
+        "columns": [name for names in lists for name in names if name.strip()],
+        "weight": choice.weight,
+        "candidates": choice.candidates,
+        "coordinates": choice.affinity == "haversine",
+        "standardize": choice.standardize,
+    }
+
+
+def from_features(table: tables.Table, features: tables.Features, choice: Choice) -> Dataset:
+    coordinates = features.preparation.coordinates
     scale = "in degrees" if coordinates else "standardised" if choice.standardize else "as written"
     return Dataset(
         features.values,

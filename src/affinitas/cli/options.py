@@ -17,6 +17,7 @@ AFFINITIES = (
     *("levenshtein", "jaro_winkler", "precomputed"),
 )
 EDIT_DISTANCES = ("levenshtein", "jaro_winkler")
+VECTOR_AFFINITIES = AFFINITIES[:6]
 
 
 def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -98,6 +99,7 @@ class Choice:
             at_most_one({"--triplets": self.triplets, f"--affinity {self.affinity}": self.affinity})
 
 
+triplets = click.option("--triplets", is_flag=True, help="FILE lists pairs as `i k similarity`.")
 choice = _together(
     click.option(
         "--columns",
@@ -113,7 +115,7 @@ choice = _together(
         help=f"How to compare rows: {', '.join(AFFINITIES)} (FILE is a matrix of similarities). "
         "Default: euclidean, or cosine for texts.",
     ),
-    click.option("--triplets", is_flag=True, help="FILE lists pairs as `i k similarity`."),
+    triplets,
     click.option("--model", metavar="NAME", help="A sentence-transformers model for the texts."),
     click.option("--weight", metavar="COLUMN", help="How much each row counts."),
     click.option("--candidates", metavar="COLUMN", help="Yes or no: may the row be an exemplar?"),
@@ -162,6 +164,24 @@ output = click.option(
     metavar="FILE",
     help="Write to .csv, .tsv, .jsonl, .xlsx or .parquet instead of standard output.",
 )
+scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Work on this Dask cluster. FILE and -o are then folders of Parquet files.",
+)
+
+
+def check_distributed(reading: Reading, output: str | None, unfit: dict[str, Any]) -> None:
+    """Refuse what `--scheduler` cannot do. `unfit` has the command's own options of that kind."""
+    unfit = unfit | {
+        f"--format {reading.format}": reading.format not in (None, "parquet"),
+        "--header" if reading.header else "--no-header": reading.header is not None,
+        **{f"--{name}": getattr(reading, name) for name in ("sheet", "array", "encoding")},
+    }
+    for option, value in unfit.items():
+        at_most_one({option: value, "--scheduler": True})
+    if output in (None, "-"):
+        raise click.UsageError("--scheduler needs -o FOLDER, where the workers write the rows")
 
 
 def preference(text: str) -> dict[str, Any]:

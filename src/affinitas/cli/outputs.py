@@ -26,6 +26,7 @@ class Outputs:
         *,
         table: str | None = None,
         picture: str | None = None,
+        folder: str | None = None,
         others: Sequence[str | None] = (),
     ) -> None:
         self.inputs, self._screen, self._table, self._picture = inputs, screen, table, picture
@@ -37,12 +38,14 @@ class Outputs:
         if "-" in others:
             raise ValueError("only the rows can go to standard output; name a file")
         taken = set()
-        for path in (table, picture, *others):
+        for path in (table, picture, folder, *others):
             if path is not None and path != "-":
-                tables.check_writable(path, inputs)
+                tables.check_writable(path, inputs, folder=path == folder)
                 if os.path.realpath(path) in taken:
                     raise ValueError(f"{path} is named for two outputs; choose another name")
                 taken.add(os.path.realpath(path))
+        if folder and os.path.realpath(folder) in map(os.path.dirname, taken):
+            raise ValueError(f"{folder} is for the rows alone; put other outputs elsewhere")
         self._written: list[str] = []
 
     def expect(self, table: tables.Table | None) -> None:

@@ -1,28 +1,35 @@
 """`affinitas predict`: new rows into the clusters of a saved model."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from affinitas import tables
-from affinitas.saved import load_model
+from affinitas.saved import Model, load_model
 
+from . import summary
 from .dataset import read_options
-from .messages import count
 from .options import EDIT_DISTANCES, Reading
 from .outputs import Outputs
 from .screen import Screen
 
 
 def run(
-    reading: Reading, *, model: str, output: str | None, text: str | None, n_jobs: int, quiet: bool
+    reading: Reading,
+    *,
+    model: str,
+    output: str | None,
+    text: str | None,
+    triplets: bool,
+    n_jobs: int,
+    quiet: bool,
 ) -> int:
     screen = Screen(quiet=quiet)
     outputs = Outputs([reading.file, model], screen, table=output)
     with screen.busy("Reading"):
         saved = load_model(model)
-        content = tables.read(reading.file, read_options(reading))
-    table = content if isinstance(content, tables.Table) else None
+        content, table = _read(reading, saved, triplets)
     outputs.expect(table)
     if text is not None:
         if table is None or not saved.takes_text:
@@ -40,11 +47,16 @@ def run(
             canonical=saved.points[labels] if saved.affinity in EDIT_DISTANCES else None,
         )
     )
-    placed = labels[labels >= 0]
-    clusters = f"{len(np.unique(placed)):,} of {count(len(saved.exemplars), 'cluster')}"
-    screen.say(f"{count(len(placed), 'row')} in {clusters}", "bold")
-    notes = list(table.notes if table else ())
-    if skipped := len(labels) - len(placed):
-        notes.append(f"{count(skipped, 'row')} got no cluster")
-    screen.facts({"Notes": "; ".join(notes)})
+    sizes = np.bincount(labels[labels >= 0], minlength=len(saved.exemplars))
+    summary.show_assigned(sizes, len(labels), table.notes if table else (), screen)
     return outputs.finish()
+
+
+def _read(reading: Reading, saved: Model, triplets: bool) -> tuple[Any, tables.Table | None]:
+    """The new points, and the table that has a row for each."""
+    if not triplets:
+        content = tables.read(reading.file, read_options(reading))
+        return content, content if isinstance(content, tables.Table) else None
+    if saved.affinity != "precomputed" or not saved.columns:
+        raise ValueError("--triplets needs a model made from triplets or from a labelled matrix")
+    return tables.read_new_triplets(reading.file, saved.columns, read_options(reading))

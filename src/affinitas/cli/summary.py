@@ -1,10 +1,12 @@
 """What a run used and what it found, in one screenful."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
-from affinitas.runtime.arrays import Indices
+from affinitas.estimator import AffinityPropagation
+from affinitas.runtime.arrays import Floats, Indices
 
 from .clustering import Clustering
 from .dataset import Dataset
@@ -18,10 +20,8 @@ _CLUSTERS, _FEATURES, _FARTHEST = 15, 8, 5
 def show(result: Clustering, screen: Screen) -> None:
     if screen.quiet:
         return
-    data, model = result.data, result.model
-    found = f"{count(len(result.exemplars), 'cluster')} in {count(len(data.rows), 'row')}"
-    screen.say(f"{found} ({data.affinity}, {model.method_} method, {result.seconds:.2f} s)", "bold")
-    screen.facts(data.describe() | _quality(result))
+    data = result.data
+    show_fit(data, result.model, len(data.rows), result.seconds, screen)
     sizes = np.bincount(result.labels)
     _show_clusters(result, sizes, screen)
     facts = {}
@@ -33,6 +33,38 @@ def show(result: Clustering, screen: Screen) -> None:
     _show_farthest(result, screen)
 
 
+def show_fit(
+    data: Dataset, model: AffinityPropagation, rows: int, seconds: float, screen: Screen
+) -> None:
+    found = f"{count(len(model.cluster_centers_indices_), 'cluster')} in {count(rows, 'row')}"
+    screen.say(f"{found} ({data.affinity}, {model.method_} method, {seconds:.2f} s)", "bold")
+    screen.facts(data.describe() | _quality(model))
+
+
+def show_assigned(sizes: Indices, rows: int, notes: Sequence[str], screen: Screen) -> None:
+    """How many of the rows `predict` placed, given the number in each cluster."""
+    clusters = f"{np.count_nonzero(sizes):,} of {count(len(sizes), 'cluster')}"
+    screen.say(f"{count(int(sizes.sum()), 'row')} in {clusters}", "bold")
+    if skipped := rows - int(sizes.sum()):
+        notes = [*notes, f"{count(skipped, 'row')} got no cluster"]
+    screen.facts({"Notes": "; ".join(notes)})
+
+
+def show_sizes(sizes: Indices, exemplar_rows: Indices, screen: Screen) -> None:
+    shown = np.argsort(-sizes, kind="stable")[:_CLUSTERS]
+    title = "Clusters" if len(shown) == len(sizes) else f"The {len(shown)} largest clusters"
+    screen.table(title, _numbers(shown, sizes, exemplar_rows), {})
+
+
+def _numbers(
+    shown: Indices, sizes: Indices, exemplar_rows: Indices, mass: Floats | None = None
+) -> dict[str, list[str]]:
+    numbers = {"cluster": list(map(str, shown)), "size": [f"{size:,}" for size in sizes[shown]]}
+    if mass is not None:
+        numbers["weight"] = [f"{share:.1%}" for share in mass[shown] / mass.sum()]
+    return numbers | {"exemplar_row": list(map(str, exemplar_rows[shown] + 1))}
+
+
 def shortlist(counts: list[int], stands_out: bool) -> str:
     listed = f"k = {listing(counts, 5)}"
     if stands_out:
@@ -40,8 +72,8 @@ def shortlist(counts: list[int], stands_out: bool) -> str:
     return f"{listed}; no count stands out, so choose one that suits you with -k"
 
 
-def _quality(result: Clustering) -> dict[str, str]:
-    model, facts = result.model, {}
+def _quality(model: AffinityPropagation) -> dict[str, str]:
+    facts = {}
     if hasattr(model, "shortlist_"):
         facts["Shortlist"] = shortlist(model.shortlist_, model.stands_out_)
     preference = "" if model.n_clusters else f" at preference {model.preference_:.6g}"
@@ -61,13 +93,9 @@ def _show_clusters(result: Clustering, sizes: Indices, screen: Screen) -> None:
     data = result.data
     mass = np.bincount(result.labels, data.weight)
     shown = np.argsort(-mass, kind="stable")[:_CLUSTERS]
-    exemplars = result.exemplars[shown]
-    numbers = {"cluster": list(map(str, shown)), "size": [f"{size:,}" for size in sizes[shown]]}
-    if data.weight is not None:
-        numbers["weight"] = [f"{share:.1%}" for share in mass[shown] / mass.sum()]
-    numbers["exemplar_row"] = list(map(str, data.rows[exemplars] + 1))
-
-    words = _cells(data, exemplars)
+    weights = None if data.weight is None else mass.astype(float)
+    numbers = _numbers(shown, sizes, data.rows[result.exemplars], weights)
+    words = _cells(data, result.exemplars[shown])
     if result.terms is not None:
         words["terms"] = [", ".join(result.terms[label]) for label in shown]
     elif data.affinity in EDIT_DISTANCES:

@@ -2,8 +2,9 @@
 
 from .atomic import atomic_write, check_writable
 from .columns import is_text, read_candidates, read_texts, read_weights
-from .features import Features, Missing, Preparation, prepare
-from .matrices import Similarities, read_matrix, read_triplets
+from .features import Features, Missing, Preparation, learn, prepare
+from .folder import Folder
+from .matrices import Similarities, read_matrix, read_new_triplets, read_triplets
 from .numbers import strict_numbers
 from .reading import read
 from .source import FORMATS, ReadOptions
@@ -13,6 +14,7 @@ from .writing import check_destination, with_clusters, write_table
 __all__ = [
     "FORMATS",
     "Features",
+    "Folder",
     "Missing",
     "Preparation",
     "ReadOptions",
@@ -22,10 +24,12 @@ __all__ = [
     "check_destination",
     "check_writable",
     "is_text",
+    "learn",
     "prepare",
     "read",
     "read_candidates",
     "read_matrix",
+    "read_new_triplets",
     "read_texts",
     "read_triplets",
     "read_weights",

@@ -32,8 +32,8 @@ def read_weights(table: Table, name: str) -> tuple[NDArray[np.float64], int]:
     name = table.find(name)
     weights = strict_numbers(table, name)
     table.reject(name, (weights < 0) | np.isinf(weights), "but a weight is finite and not negative")
-    if not (weights > 0).any():
-        raise ValueError(f"{table.source}: no weight in column {name!r} is above zero")
+    if not table.is_part:
+        require_weight(table, name, bool((weights > 0).any()))
     return np.nan_to_num(weights), int(np.isnan(weights).sum())
 
 
@@ -43,9 +43,19 @@ def read_candidates(table: Table, name: str) -> NDArray[np.bool_]:
     text = pc.utf8_trim_whitespace(table.text(name))
     yes = matches(text, _YES)
     table.reject(name, ~(yes | matches(text, _NO) | is_missing(text)), "which is not yes or no")
-    if not yes.any():
-        raise ValueError(f"{table.source}: column {name!r} marks no row as a candidate")
+    if not table.is_part:
+        require_candidate(table, name, bool(yes.any()))
     return yes
+
+
+def require_weight(table: Table, name: str, found: bool) -> None:
+    if not found:
+        raise ValueError(f"{table.source}: no weight in column {name!r} is above zero")
+
+
+def require_candidate(table: Table, name: str, found: bool) -> None:
+    if not found:
+        raise ValueError(f"{table.source}: column {name!r} marks no row as a candidate")
 
 
 def read_texts(table: Table, name: str | None = None) -> Texts:

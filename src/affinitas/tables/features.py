@@ -1,8 +1,8 @@
 """From a table to the numbers that are clustered, and the same again for a new table."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from .columns import find_coordinates
 from .numbers import strict_numbers
 from .selection import select
-from .table import Table, some
+from .statistics import Spread, pool
+from .table import Parts, Table, some
 
 Missing = Literal["error", "impute", "skip"]
+_QUANTILES = 500  # that each part contributes to a median
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,12 @@ class Preparation:
 
     def apply(self, table: Table, missing: Missing = "error") -> "Features":
         """Prepare a new table, finding the columns by name."""
-        columns = {name: strict_numbers(table, name) for name in map(table.find, self.columns)}
-        values, rows = _gather(table, columns, missing, self.coordinates)
-        return self._finish(values, rows, {})
-
-    def _finish(
-        self, values: NDArray[np.float64], rows: NDArray[np.intp], left_out: dict[str, str]
-    ) -> "Features":
+        values, rows = _gather(table, [*map(table.find, self.columns)], missing, self.coordinates)
         gaps = np.isnan(values)
         np.copyto(values, self.fill, where=gaps)
         values -= self.centre
         values /= self.scale
-        return Features(values, rows, self, left_out, int(gaps.sum()))
+        return Features(values, rows, self, {}, int(gaps.sum()))
 
     def to_json(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
@@ -73,7 +69,16 @@ class Features:
 
 
 def prepare(
-    table: Table,
+    table: Table, columns: Sequence[str] | None = None, *, missing: Missing = "error", **how: Any
+) -> Features:
+    """The features of a table, as `learn` chooses and scales them with the same options."""
+    table = replace(table, parsed={})
+    preparation, left_out = learn(table, columns, missing=missing, **how)
+    return replace(preparation.apply(table, missing), left_out=left_out)
+
+
+def learn(
+    parts: Parts,
     columns: Sequence[str] | None = None,
     *,
     weight: str | None = None,
@@ -82,48 +87,60 @@ def prepare(
     coordinates: bool = False,
     standardize: bool = True,
     missing: Missing = "error",
-) -> Features:
-    """Choose the features and scale them. Coordinates stay as latitude and longitude in degrees.
+) -> tuple[Preparation, dict[str, str]]:
+    """Choose the features and their scaling, and say why each other column is left out.
 
     `weight`, `candidates` and `text` name columns that the default choice must leave out.
+    Coordinates stay as latitude and longitude in degrees.
     """
+    table = parts.head
     roles = {"weight": weight, "candidates": candidates, "text": text}
     reserved = {table.find(name): role for role, name in roles.items() if name is not None}
     names = [table.find(name) for name in columns] if columns else None
     if coordinates:
         names = find_coordinates(table, names)
     if names:
-        used = {name: strict_numbers(table, name) for name in names}
+        used = list(dict.fromkeys(names))
         left_out = {n: reserved.get(n, "not chosen") for n in table.names if n not in used}
+        present = parts.each(lambda p: [not np.isnan(strict_numbers(p, n)).all() for n in used])
+        for name, found in zip(used, np.any(present, axis=0), strict=True):
+            if not found:
+                raise ValueError(f"{table.source}: column {name!r} has no numbers")
     else:
-        used, left_out = select(table, reserved)
-    for name, column in used.items():
-        if np.isnan(column).all():
-            raise ValueError(f"{table.source}: column {name!r} has no numbers")
+        used, left_out = select(parts, reserved)
 
-    values, rows = _gather(table, used, missing, coordinates)
-    learned = [_learn(column, standardize and not coordinates) for column in values.T]
+    def measure(part: Table) -> list[Spread | None]:
+        values, _ = _gather(part, used, missing, coordinates)
+        return [Spread.of(column, _QUANTILES if part.is_part else 1) for column in values.T]
+
+    spreads = [list(filter(None, column)) for column in zip(*parts.each(measure), strict=True)]
+    if not all(spreads):
+        raise _no_complete_row(table, used)
+    learned = [_scaling(pool(column), standardize and not coordinates) for column in spreads]
     centre, scale, fill = zip(*learned, strict=True)
-    preparation = Preparation(tuple(used), centre, scale, fill, coordinates)
-    return preparation._finish(values, rows, left_out)
+    return Preparation(tuple(used), centre, scale, fill, coordinates), left_out
 
 
-def _learn(column: NDArray[np.float64], standardize: bool) -> tuple[float, float, float]:
-    known = column[~np.isnan(column)]
-    median = float(np.median(known))
+def _scaling(column: Spread, standardize: bool) -> tuple[float, float, float]:
+    median = float(column.quantiles[0])
     if not standardize:
         return 0.0, 1.0, median
-    if known.min() == known.max():
+    if column.low == column.high:
         return median, 1.0, median
-    size = np.abs(known).max()  # squares of the values themselves could overflow
-    known /= size
-    return float(known.mean() * size), float(known.std() * size), median
+    return column.mean, column.deviation, median
+
+
+def _no_complete_row(table: Table, names: Iterable[str]) -> ValueError:
+    return ValueError(
+        f"{table.source}: every row lacks a value in {some(names)}; pass --impute or --columns"
+    )
 
 
 def _gather(
-    table: Table, columns: Mapping[str, NDArray[np.float64]], missing: Missing, coordinates: bool
+    table: Table, names: Sequence[str], missing: Missing, coordinates: bool
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Check the columns and stack the rows that stay. NaN remains only if it is to be imputed."""
+    columns = {name: strict_numbers(table, name) for name in names}
     for name, column in columns.items():
         table.reject(name, np.isinf(column), "but a feature must be finite")
     if coordinates:
@@ -134,15 +151,19 @@ def _gather(
     incomplete = gaps.any(axis=1)
     if missing == "impute" or not incomplete.any():
         return values, np.arange(len(values))
-    where = some(name for name, gap in zip(columns, gaps.T, strict=True) if gap.any())
-    if incomplete.all():
-        raise ValueError(
-            f"{table.source}: every row lacks a value in {where}; pass --impute or --columns"
-        )
+    where = [name for name, gap in zip(columns, gaps.T, strict=True) if gap.any()]
+    if incomplete.all() and not table.is_part:
+        raise _no_complete_row(table, where)
     if missing != "skip":
-        rows = (np.flatnonzero(incomplete) + 1).tolist()
+        if not table.is_part and gaps[0].all() and incomplete.sum() == 1:
+            raise ValueError(
+                f"{table.source}: found no number for {some(where)} in row 1; if it gives units or "
+                "continues the header, delete it or pass --skip-missing, and otherwise --impute"
+            )
+        rows = (table.start + np.flatnonzero(incomplete) + 1).tolist()
         raise ValueError(
-            f"{table.source}: values are missing from {where} in row{'s' * (len(rows) > 1)} "
-            f"{some(rows)}; pass --impute to fill in medians or --skip-missing to leave rows out"
+            f"{table.source}: values are missing from {some(where)} "
+            f"in row{'s' * (len(rows) > 1)} {some(rows)}; "
+            "pass --impute to fill in medians or --skip-missing to leave rows out"
         )
     return values[~incomplete], np.flatnonzero(~incomplete)

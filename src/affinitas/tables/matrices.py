@@ -1,5 +1,6 @@
 """Similarities that the user computed: a square matrix, or `i k similarity` triplets."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -79,6 +80,22 @@ def read_triplets(path: StrPath, options: ReadOptions | None = None) -> Similari
         )
     matrix = scipy.sparse.csr_array((values[first], tuple(codes[first].T)), shape=(len(ids),) * 2)
     return Similarities(matrix, Table(pa.table({"id": ids}), source.name))
+
+
+def read_new_triplets(
+    path: StrPath, known: Sequence[str], options: ReadOptions | None = None
+) -> Similarities:
+    """Read triplets as a row for each `i`, and a column for each of the `known` ids."""
+    matrix, points = read_triplets(path, options)
+    assert points is not None
+    pairs = scipy.sparse.coo_array(matrix)
+    places = pc.index_in(points.text("id"), pa.array(known)).fill_null(-1).to_numpy()[pairs.col]
+    if not (kept := places >= 0).any():
+        raise ValueError(f"{points.source}: no `k` is one of the model's points, {some(known)}")
+    new, rows = np.unique(pairs.row, return_inverse=True)
+    entries = pairs.data[kept], (rows[kept], places[kept])
+    matrix = scipy.sparse.csr_array(entries, shape=(len(new), len(known)))
+    return Similarities(matrix, replace(points, cells=points.cells.take(new)))
 
 
 def _number_points(table: Table) -> tuple[pa.Array, NDArray[np.int64]]:

@@ -32,6 +32,7 @@ def _grammar(decimal: str, group: str) -> str:
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _MARKS: WeakKeyDictionary[Table, list[str]] = WeakKeyDictionary()
+_FULL_WIDTH = 0xFEE0  # from an ASCII character to its full-width form
 _HEAD = 1000  # rows that usually show the decimal mark and the unit
 
 
@@ -44,12 +45,21 @@ def matches(text: pa.ChunkedArray, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(text, pattern))
 
 
+def tidy(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Trimmed, and with ASCII for full-width digits and signs."""
+    text = pc.utf8_trim_whitespace(text)
+    if pc.all(pc.string_is_ascii(text)).as_py() is False and matches(text, "[０-９]").any():
+        for sign in "0123456789.,+-%":
+            text = pc.replace_substring(text, chr(ord(sign) + _FULL_WIDTH), sign)
+    return text
+
+
 def is_missing(text: pa.ChunkedArray) -> NDArray[np.bool_]:
     return np.asarray(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(text)), pa.array(MISSING)))
 
 
 def is_number(text: pa.ChunkedArray) -> NDArray[np.bool_]:
-    return matches(pc.utf8_trim_whitespace(text), "|".join(_GRAMMARS.values()))
+    return matches(tidy(text), "|".join(_GRAMMARS.values()))
 
 
 def strict_numbers(table: Table, name: str) -> NDArray[np.float64]:
@@ -60,12 +70,30 @@ def strict_numbers(table: Table, name: str) -> NDArray[np.float64]:
 
 
 def numbers(table: Table, name: str) -> Numbers:
+    parsed: dict[str, Numbers] = {} if table.parsed is None else table.parsed
+    if name not in parsed:
+        parsed[name] = _parse(table, name)
+    return parsed[name]
+
+
+def notation(table: Table, name: str) -> tuple[str | None, str | None]:
+    """The unit and the decimal mark on which the reading of a column of text depends."""
+    text = tidy(table.text(name))
+    bare = _without_unit(text)
+    marked = matches(bare, r"\d[.,]|[.,]\d").any()
+    return _unit(text), _decimal_mark(table, name, bare) if marked else None
+
+
+def is_typed(column: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+
+
+def _parse(table: Table, name: str) -> Numbers:
     column = table.cells[name]
-    kind = column.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+    if is_typed(column):
         return _plain(column)
-    text = _without_unit(pc.utf8_trim_whitespace(table.text(name)))
-    mark = "." if pa.types.is_decimal(kind) else _decimal_mark(table, name, text)
+    text = _without_unit(tidy(table.text(name)))
+    mark = "." if pa.types.is_decimal(column.type) else _decimal_mark(table, name, text)
     if mark == ".":
         with suppress(pa.ArrowInvalid):
             return _plain(text)
@@ -75,13 +103,16 @@ def numbers(table: Table, name: str) -> Numbers:
     return Numbers(values, ~valid & ~is_missing(text))
 
 
-def _without_unit(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Drop a unit, as in `12 kg`, if most cells have it and none has another."""
+def _unit(text: pa.ChunkedArray) -> str | None:
+    """The unit, as in `12 kg`, if most cells have it and none has another."""
     head = text[:_HEAD].filter(~is_missing(text[:_HEAD]))
     units = pc.struct_field(pc.extract_regex(head, _UNIT), 0).drop_null()
-    if len(units.unique()) != 1 or 2 * len(units) <= len(head):
-        return text
-    return pc.replace_substring_regex(text, rf"(\d){_GAP}{units[0].as_py()}$", r"\1")
+    return units[0].as_py() if len(units.unique()) == 1 and 2 * len(units) > len(head) else None
+
+
+def _without_unit(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    unit = _unit(text)
+    return pc.replace_substring_regex(text, rf"(\d){_GAP}{unit}$", r"\1") if unit else text
 
 
 def _plain(column: pa.ChunkedArray) -> Numbers:
@@ -134,7 +165,7 @@ def _evident_mark(text: pa.ChunkedArray) -> str | None:
 def _marks_in_use(table: Table) -> list[str]:
     """The marks evident in the table's numeric columns, found once however many columns ask."""
     if table not in _MARKS:
-        heads = (pc.utf8_trim_whitespace(as_text(c[:_HEAD])) for c in table.cells.columns)
+        heads = (tidy(as_text(c[:_HEAD])) for c in table.cells.columns)
         marks = {
             _evident_mark(head) for head in heads if (is_number(head) | is_missing(head)).all()
         }

@@ -4,7 +4,8 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from gzip import BadGzipFile
 from io import BytesIO
@@ -27,6 +28,7 @@ from .workbook import read_workbook
 
 Array: TypeAlias = NDArray[Any] | scipy.sparse.csr_array
 
+_FENCED = re.compile(r"(?s)(?P<above>\s*)```\w* *(?P<inside>\r?\n.*\n)```\s*")
 _DAMAGE = (
     *(BadGzipFile, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error),
     *(CalamineError, pa.ArrowException),
@@ -43,12 +45,9 @@ def read(path: StrPath, options: ReadOptions | None = None) -> Table | Array:
 
 def load(source: Source, *, spaced: bool = False) -> Table | Array:
     """With `spaced`, plain text is a grid whose cells may be separated by spaces."""
-    try:
+    with blaming_damage(source.name):
         grid = spaced and source.format in ("csv", "tsv", "lines")
         content = _read_spaced(source) if grid else _READERS[source.format](source)
-    except _DAMAGE as error:
-        cause = str(error).partition("\n")[0]
-        raise ValueError(f"{source.name} is damaged or in another format: {cause!r}") from error
     if isinstance(content, Table):
         if not len(content):
             raise ValueError(f"{source.name} has no rows")
@@ -56,8 +55,30 @@ def load(source: Source, *, spaced: bool = False) -> Table | Array:
     return content
 
 
+@contextmanager
+def blaming_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(f"{name} is damaged or in another format: {cause!r}") from error
+
+
+def open_parquet(path: Path) -> tuple[list[Any], pa.Schema]:
+    """A folder's files, in order, and the columns of them all."""
+    # Arrow would take the first file's columns for all, and drop those that others add.
+    folder = pyarrow.parquet.ParquetDataset(path)
+    files = folder.fragments
+    schemas = [folder.schema, *(file.physical_schema for file in files)]
+    return files, pa.unify_schemas(schemas, promote_options="permissive")
+
+
 def _read_csv(source: Source) -> Table:
     text = source.text()
+    if fenced := _FENCED.fullmatch(text):
+        # The line ends stay, so that messages give the file's line numbers.
+        text = fenced["above"] + fenced["inside"]
+        source.notes.append("passed over a Markdown fence around the table")
     return read_delimited(text, find_delimiter(text), source)
 
 
@@ -103,11 +124,9 @@ def _read_json_lines(source: Source) -> Table:
 def _read_parquet(source: Source) -> Table:
     file = source.file()
     if isinstance(file, Path) and file.is_dir():
-        # Arrow would take the first file's columns for all, and drop those that others add.
-        parts = pyarrow.parquet.ParquetDataset(file)
-        schemas = [parts.schema, *(part.physical_schema for part in parts.fragments)]
-        schema = pa.unify_schemas(schemas, promote_options="permissive")
-        return Table(pyarrow.parquet.read_table(file, schema=schema), source.name)
+        files, schema = open_parquet(file)
+        parts = [part.to_table(schema=schema) for part in files] or [schema.empty_table()]
+        return Table(pa.concat_tables(parts), source.name)
     cells = pyarrow.parquet.ParquetFile(file).read()
     return Table(cells.rename_columns(unique(cells.column_names)), source.name)
 

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Mapping
-
-import numpy as np
-import pyarrow.compute as pc
-from numpy.typing import NDArray
+from functools import reduce
 
 from .columns import words
 from .layout import YEARS
-from .numbers import matches, numbers
-from .table import OUTPUT_COLUMNS, Table
+from .numbers import numbers
+from .statistics import Profile, is_distinct
+from .table import OUTPUT_COLUMNS, Parts, Table
 
 _ID = re.compile(
     r"^(id|unnamed|index level)\b|^(index|idx|key|row|code)$|(编号|序号|邮编)$"
@@ -24,17 +22,21 @@ _YEAR = re.compile(
 _OUTPUT = re.compile(rf"({'|'.join(OUTPUT_COLUMNS)})(_\d+)?")
 
 
-def select(
-    table: Table, reserved: Mapping[str, str]
-) -> tuple[dict[str, NDArray[np.float64]], dict[str, str]]:
-    """The feature columns with their numbers, and the reason for each column left out."""
-    used, left_out = {}, {}
+def select(parts: Parts, reserved: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """The feature columns, and the reason for each column left out."""
+    table = parts.head
+    settled = {n: "output of an earlier run" for n in table.names if _is_output(table, n)}
+    settled |= reserved
+    names = [name for name in table.names if name not in settled]
+    profiles = parts.each(lambda part: {name: Profile.of(part, name) for name in names})
+    used, left_out = [], {}
     for name in table.names:
-        verdict = reserved.get(name) or _judge(table, name)
-        if isinstance(verdict, str):
-            left_out[name] = verdict
+        if why := settled.get(name) or _judge(
+            parts, name, reduce(Profile.then, (each[name] for each in profiles))
+        ):
+            left_out[name] = why
         else:
-            used[name] = verdict
+            used.append(name)
     if not used:
         reasons = ", ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:8])
         raise ValueError(
@@ -44,24 +46,20 @@ def select(
     return used, left_out
 
 
-def _judge(table: Table, name: str) -> str | NDArray[np.float64]:
-    if _is_output(table, name):
-        return "output of an earlier run"
-    values, stray = numbers(table, name)
-    known = values[~np.isnan(values)]
-    if not len(known):
-        return "not numeric" if stray.any() else "empty"
-    if np.isfinite(known).all() and (known % 1 == 0).all():
-        if _is_id(table, name, known):
+def _judge(parts: Parts, name: str, column: Profile) -> str | None:
+    if not column.known:
+        return "not numeric" if column.strays else "empty"
+    if column.whole:
+        if _is_id(parts, name, column):
             return "id"
-        if _is_year(name, known):
+        if _is_year(name, column):
             return "calendar year"
-    if strays := int(stray.sum()):
-        spellings = len(pc.unique(table.text(name).filter(stray)))
-        if strays > len(known) or (spellings > 3 and 10 * strays > len(values)):
-            return f"not numeric in {strays:,} of {len(values):,} rows"
-        table.reject(name, stray, "among numbers; correct or empty it, or choose with --columns")
-    return "constant" if known.min() == known.max() else values
+    if strays := column.strays:
+        if strays > column.known or (len(column.spellings) > 3 and 10 * strays > column.rows):
+            return f"not numeric in {strays:,} of {column.rows:,} rows"
+        reason = "among numbers; correct or empty it, or choose with --columns"
+        parts.each(lambda part: part.reject(name, numbers(part, name).stray, reason))
+    return "constant" if column.low == column.high else None
 
 
 def _is_output(table: Table, name: str) -> bool:
@@ -74,23 +72,22 @@ def _is_unnamed(name: str) -> bool:
     return bool(re.fullmatch(r"column_\d+", name))
 
 
-def _is_id(table: Table, name: str, known: NDArray[np.float64]) -> bool:
+def _is_id(parts: Parts, name: str, column: Profile) -> bool:
     phrase = " ".join(words(name))
-    if _ID.search(phrase) or matches(table.text(name), r"^\s*0\d{2,}\s*$").any():
+    if _ID.search(phrase) or column.padded:
         return True
-    if len(np.unique(known)) < len(known):
-        return False
     if _SERIAL.search(phrase):
-        return True
-    counts = bool((np.diff(known) == 1).all())
+        return is_distinct(parts, name, column)
     if not _is_unnamed(name):
-        return counts and known[0] in (0, 1) and len(known) >= 10
+        return column.counts and column.low in (0, 1) and column.known >= 10
     # With no name to go by, the values decide: a counter, or long numbers of one length.
-    long = known.min() >= 1e6 and len(str(int(known.min()))) == len(str(int(known.max())))
-    return (counts and len(known) >= 3) or (long and len(known) >= 20)
+    long = column.low >= 1e6 and len(str(int(column.low))) == len(str(int(column.high)))
+    return (column.counts and column.known >= 3) or (
+        long and column.known >= 20 and is_distinct(parts, name, column)
+    )
 
 
-def _is_year(name: str, known: NDArray[np.float64]) -> bool:
+def _is_year(name: str, column: Profile) -> bool:
     if _is_unnamed(name):
-        return int(known.min()) in YEARS and int(known.max()) in YEARS
-    return bool(_YEAR.search(" ".join(words(name))) and known.min() >= 1000 and known.max() <= 2200)
+        return int(column.low) in YEARS and int(column.high) in YEARS
+    return bool(_YEAR.search(" ".join(words(name))) and column.low >= 1000 and column.high <= 2200)

@@ -1,10 +1,10 @@
 """The user's rows, with every cell as it was written."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 OUTPUT_COLUMNS = ("cluster", "exemplar_row", "is_exemplar", "similarity")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,9 @@ class Table:
     delimiter: str | None = None
     decimal: str | None = None  # the user's word on the decimal mark
     notes: tuple[str, ...] = ()  # what the reader passed over, for a summary
+    is_part: bool = False  # of a larger table, so it may well lack weights or complete rows
+    start: int = 0  # rows of the source above these
+    parsed: dict[str, Any] | None = None  # where `numbers` keeps its results, if it should
 
     def __len__(self) -> int:
         return int(self.cells.num_rows)
@@ -31,6 +35,13 @@ class Table:
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(self.cells.column_names)
+
+    @property
+    def head(self) -> "Table":
+        return self
+
+    def each(self, function: Callable[["Table"], T]) -> list[T]:
+        return [function(self)]
 
     def find(self, name: str) -> str:
         """The column that `name` means: itself, or the only one that differs in case."""
@@ -47,13 +58,24 @@ class Table:
     def cell(self, name: str, row: int) -> str:
         """A cell and its place, for a message. Rows count from 1 below the header."""
         value = self.text(name)[int(row)].as_py()
-        return f"{self.source}: row {row + 1} of column {name!r} holds {value[:40]!r}"
+        return f"{self.source}: row {self.start + row + 1} of column {name!r} holds {value[:40]!r}"
 
     def reject(self, name: str, wrong: NDArray[np.bool_], reason: str) -> None:
         """Raise for the first cell marked wrong, if there is one."""
         if count := int(wrong.sum()):
             more = f" ({count:,} such cells)" if count > 1 else ""
             raise ValueError(f"{self.cell(name, int(wrong.argmax()))}{more}, {reason}")
+
+
+class Parts(Protocol):
+    """A table in parts that may lie in other processes. A `Table` is its own only part."""
+
+    @property
+    def head(self) -> Table:
+        """A table with the names and the source of the whole."""
+
+    def each(self, function: Callable[[Table], T]) -> list[T]:
+        """The function's result for every part, in order."""
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

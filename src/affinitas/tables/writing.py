@@ -84,14 +84,18 @@ def write_table(table: Table, path: StrPath | None = None, inputs: Iterable[StrP
         if kind == "excel":
             write_workbook(table, scratch)
         elif kind == "parquet":
-            # pandas' metadata describes the columns of the input, not these.
-            pyarrow.parquet.write_table(table.cells.replace_schema_metadata(), scratch)
+            write_parquet(table, scratch)
         else:
             delimiter = "\t" if kind == "tsv" else ","
             blocks = _json_lines(table) if kind == "jsonl" else _delimited(table, delimiter)
             zipped = file.suffix.lower() == ".gz"
             with gzip.open(scratch, "wb", 6) if zipped else scratch.open("wb") as stream:
                 stream.writelines(blocks)
+
+
+def write_parquet(table: Table, path: Path) -> None:
+    # pandas' metadata describes the columns of the input, not these.
+    pyarrow.parquet.write_table(table.cells.replace_schema_metadata(), path)
 
 
 def _file(path: StrPath | None) -> Path | None:

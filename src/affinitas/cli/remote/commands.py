@@ -1,0 +1,116 @@
+"""The two commands. Both end with the workers assigning and writing the rows."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affinitas import tables
+from affinitas.cli import clustering, summary
+from affinitas.cli.options import VECTOR_AFFINITIES, Choice, Reading
+from affinitas.cli.outputs import Outputs
+from affinitas.cli.screen import Screen
+from affinitas.runtime.arrays import Floats, Indices
+from affinitas.saved import Model, load_model
+from affinitas.saved import save_model as save
+from affinitas.tables.folder import Part
+from affinitas.tables.writing import write_parquet
+
+from . import connection
+from .points import Points
+
+
+def cluster(
+    address: str,
+    reading: Reading,
+    choice: Choice,
+    parameters: dict[str, Any],
+    *,
+    output: str,
+    save_model: str | None,
+    quiet: bool,
+) -> int:
+    screen = Screen(quiet=quiet)
+    outputs = Outputs([reading.file], screen, folder=output, others=[save_model])
+    folder = tables.Folder(reading.file, reading.decimal, connection.run)
+    with connection.connect(address):
+        with screen.busy("Reading"):
+            points = Points(folder, choice, reading.missing)
+        result = clustering.fit(points.data, **parameters, verbose=screen.live)
+        model = replace(
+            Model.of(result.model),
+            exemplar_rows=points.rows(result.exemplars),
+            preparation=points.preparation,
+        )
+        outputs.write(save_model, lambda path: save(path, model, inputs=outputs.inputs))
+        summary.show_fit(points.data, result.model, points.size, result.seconds, screen)
+        sizes: list[Indices] = []
+        outputs.write(output, lambda path: sizes.append(_write(folder, model, reading, path, True)))
+    if sizes:
+        summary.show_sizes(sizes[0], model.exemplar_rows, screen)
+    return outputs.finish()
+
+
+def predict(address: str, reading: Reading, model: str, output: str, quiet: bool) -> int:
+    screen = Screen(quiet=quiet)
+    outputs = Outputs([reading.file, model], screen, folder=output)
+    saved = load_model(model)
+    if saved.takes_text or saved.affinity not in VECTOR_AFFINITIES:
+        kind = "texts" if saved.takes_text else f"--affinity {saved.affinity}"
+        raise ValueError(f"{model} is a model of {kind}, which cannot be used with --scheduler")
+    folder = tables.Folder(reading.file, reading.decimal, connection.run)
+    with connection.connect(address), screen.busy("Assigning"):
+        folder.check_notation(
+            saved.preparation.columns if saved.preparation else saved.columns or ()
+        )
+        sizes = _write(folder, saved, reading, output, False)
+    summary.show_assigned(sizes, folder.rows, (), screen)
+    screen.say(f"Wrote {output}")
+    return outputs.finish()
+
+
+def _write(
+    folder: tables.Folder, model: Model, reading: Reading, path: str, fitted: bool
+) -> Indices:
+    """Write every row with its cluster, and count each cluster's rows."""
+    with tables.atomic_write(path, [reading.file], folder=True) as scratch:
+        task = partial(_write_part, model, reading.missing, fitted, scratch)
+        sizes: Indices = np.sum(list(folder.run(task, folder.parts)), axis=0)
+        if len(list(scratch.iterdir())) != len(folder.parts):
+            raise OSError(f"what the workers wrote to {path} is not all to be seen from here")
+    return sizes
+
+
+def _write_part(
+    model: Model, missing: tables.Missing, fitted: bool, scratch: Path, part: Part
+) -> Indices:
+    """`fitted` says that the model was made from this folder, so its exemplars are here."""
+    table = part.read()
+    labels, similarity = _assign(model, table, missing)
+    is_exemplar, places = np.zeros(len(table), bool), model.exemplar_rows - part.offset
+    if fitted:
+        here = np.flatnonzero((places >= 0) & (places < len(table)))
+        labels[places[here]], is_exemplar[places[here]] = here, True
+    rows = tables.with_clusters(
+        table,
+        cluster=labels,
+        exemplar_row=model.exemplar_rows[labels],
+        is_exemplar=is_exemplar,
+        similarity=similarity + 0.0,  # never -0
+    )
+    # Names of one length, so that their order is that of the rows.
+    write_parquet(rows, scratch / f"part-{part.number:08}.parquet")
+    return np.bincount(labels[labels >= 0], minlength=len(places))
+
+
+def _assign(model: Model, table: tables.Table, missing: tables.Missing) -> tuple[Indices, Floats]:
+    """As `Model.nearest_exemplar`, except that a part may have no complete row."""
+    if model.preparation is None:
+        return model.nearest_exemplar(table, missing=missing, n_jobs=1)
+    features, bare = model.preparation.apply(table, missing), replace(model, preparation=None)
+    labels, similarity = np.full(len(table), -1, np.intp), np.full(len(table), np.nan)
+    if len(rows := features.rows):
+        labels[rows], similarity[rows] = bare.nearest_exemplar(features.values, n_jobs=1)
+    return labels, similarity

@@ -1,0 +1,103 @@
+"""From a folder to the points that are clustered, which stay on the workers."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from affinitas import tables
+from affinitas.cli import dataset
+from affinitas.cli.options import Choice
+from affinitas.runtime.arrays import Array, Indices
+from affinitas.tables.columns import require_candidate, require_weight
+from affinitas.tables.folder import Part
+
+from .connection import opaque
+
+
+class _Counts(NamedTuple):
+    kept: int
+    imputed: int
+    absent: int  # weights
+    weighty: int
+    allowed: int
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    preparation: tables.Preparation
+    choice: Choice
+    missing: tables.Missing
+
+    def cook(self, table: tables.Table) -> tuple[dict[str, Array], _Counts]:
+        """One part's share of the fields of a `Dataset`."""
+        features, choice = self.preparation.apply(table, self.missing), self.choice
+        weight, absent, allowed = np.ones(len(table)), 0, np.ones(len(table), bool)
+        if choice.weight:
+            weight, absent = tables.read_weights(table, choice.weight)
+        if choice.candidates:
+            allowed = tables.read_candidates(table, choice.candidates)
+        weight, allowed = weight[features.rows], allowed[features.rows]
+        counts = len(weight), features.imputed, absent, int((weight > 0).sum()), int(allowed.sum())
+        return {"X": features.values, "weight": weight, "candidates": allowed}, _Counts(*counts)
+
+    def arrays(self, part: Part) -> dict[str, Array]:
+        return self.cook(part.read())[0]
+
+
+class Points:
+    """`data` has Dask arrays for its points, and neither the table's rows nor their positions."""
+
+    def __init__(self, folder: tables.Folder, choice: Choice, missing: tables.Missing) -> None:
+        head = folder.head
+        options = dataset.feature_options(head, choice)
+        preparation, left_out = tables.learn(folder, missing=missing, **options)
+        folder.check_notation([*preparation.columns, *filter(None, [choice.weight])])
+        recipe = _Recipe(preparation, choice, missing)
+        counts = folder.each(lambda table: recipe.cook(table)[1])
+        total = _Counts(*map(sum, zip(*counts, strict=True)))
+        if choice.weight:
+            require_weight(head, choice.weight, total.weighty > 0)
+        if choice.candidates:
+            require_candidate(head, choice.candidates, total.allowed > 0)
+        self._folder, self._recipe, self._lengths = folder, recipe, [each.kept for each in counts]
+        self.size, self.preparation = total.kept, preparation
+
+        X, weight, candidates = self._arrays()
+        features = tables.Features(X, np.empty(0, np.intp), preparation, left_out, total.imputed)
+        data = replace(
+            dataset.from_features(head, features, choice),
+            weight=weight if choice.weight else None,
+            candidates=candidates if choice.candidates else None,
+        )
+        skipped = folder.rows - total.kept
+        self.data = dataset.annotate(data, choice, skipped, total.absent, total.allowed)
+
+    def _arrays(self) -> list[Any]:
+        import dask.array
+
+        read = dask.delayed(self._recipe.arrays, pure=False)
+        pieces = zip(self._folder.parts, self._lengths, strict=True)
+        blocks = [(read(opaque(part)), length) for part, length in pieces if length]
+        width = len(self.preparation.columns)
+        fields = ("X", (width,), float), ("weight", (), float), ("candidates", (), bool)
+        return [
+            dask.array.concatenate(
+                [dask.array.from_delayed(block[name], (n, *shape), kind) for block, n in blocks]
+            )
+            for name, shape, kind in fields
+        ]
+
+    def rows(self, points: Indices) -> Indices:
+        """The folder's rows for these ascending points. They differ if rows were skipped."""
+        if self.size == self._folder.rows:
+            return points
+        recipe, starts = self._recipe, np.cumsum([0, *self._lengths])
+
+        def locate(part: Part) -> Indices:
+            start, stop = starts[part.number : part.number + 2]
+            kept = recipe.preparation.apply(part.read(), recipe.missing).rows
+            rows: Indices = kept[points[(start <= points) & (points < stop)] - start]
+            return part.offset + rows
+
+        return np.concatenate(list(self._folder.run(locate, self._folder.parts)))
