@@ -25,11 +25,13 @@ GENERATED = {
 }
 
 
-def arguments(description):
+def arguments(description, **numbers):
     """`--data` is a folder of public sets, laid out as docs/benchmarks.md describes."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("cases", nargs="*", help="run only these")
     parser.add_argument("--data", type=Path, help="the folder of public data sets")
+    for name, meaning in numbers.items():
+        parser.add_argument(f"--{name}", type=int, default=0, help=meaning)
     warnings.simplefilter("ignore")
     return parser.parse_args()
 

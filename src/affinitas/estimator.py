@@ -82,7 +82,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     labels_ : ndarray of shape (n_samples,)
         Each point's position in `cluster_centers_indices_`.
     net_similarity_ : float
-        The objective. With `n_clusters`, an exemplar counts with its similarity to itself.
+        The objective. With `n_clusters`, exemplars count at the median self-similarity.
     preference_ : float or ndarray of shape (n_samples,)
         The preference used; with `n_clusters`, one that gives about that many clusters.
     n_iter_ : int
@@ -173,8 +173,8 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         with threads.limit(self.n_jobs), progress_bar(bool(self.verbose)) as progress:
             settings = Settings(
                 damping=None if self.damping == "auto" else float(self.damping),
-                max_iter=self.max_iter,
-                convergence_iter=self.convergence_iter,
+                max_iter=inputs.plain(self.max_iter),
+                convergence_iter=inputs.plain(self.convergence_iter),
                 polish=self.polish,
                 certify=self.certify,
                 method=self.method,
@@ -191,16 +191,21 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         check = partial(validate_data, self)
         X, weight, allowed = inputs.check_points(X, self.affinity, weight, candidates, check)
         source = metrics.build(self.affinity, X)
+        # A number is in the units of the weights; all else is relative to their mean.
+        relative = self.n_clusters or isinstance(self.preference, str | None)
         task = Task(
             metrics.on_device(source, self.device),
             weight,
-            self.n_neighbors,
+            inputs.plain(self.n_neighbors),
             merge=not settings.textbook,
+            unit=float(weight.mean()) if relative else 1.0,
         )
         if not isinstance(self.preference, str | None):
             allowed &= inputs.check_preference(self.preference, len(allowed)) > -np.inf
         preference = self._preference(task, allowed, settings)
-        result = task.solve(np.where(allowed, preference, -np.inf), self.n_clusters, settings)
+        result = task.solve(
+            np.where(allowed, preference, -np.inf), inputs.plain(self.n_clusters), settings
+        )
 
         precomputed = self.affinity == "precomputed"
         if not precomputed:
@@ -223,8 +228,10 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         for option in (option for option, given in needs_all_rows.items() if given):
             raise ValueError(f"{option} needs the data in one process; pass X.compute() instead.")
         parts = Partitions(X, weight, candidates, self._space(X, reset=True), settings.seed)
-        preference = self._preference(parts.task, np.ones(len(parts.task.weight), bool), settings)
-        result, self.cluster_centers_ = parts.solve(preference, self.n_clusters, settings)
+        self._preference(parts.task, np.ones(len(parts.task.weight), bool), settings)
+        result, self.cluster_centers_ = parts.solve(
+            self.preference_, inputs.plain(self.n_clusters), settings
+        )
         self._exemplars = metrics.build(self.affinity, self.cluster_centers_)
         return result
 
@@ -239,23 +246,26 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return Space(str(self.affinity), self.device)
 
     def _preference(self, task: Task, allowed: Flags, settings: Settings) -> Any:
-        """Work out `preference_`. With a count, being an exemplar costs nothing."""
+        """Set `preference_`, and return it in the task's unit of weight."""
         named = "median" if self.preference is None else self.preference
         if self.n_clusters:
-            self.preference_: Any = task.neutral
+            preference = task.neutral
         elif not isinstance(named, str):
             values = inputs.check_preference(named, len(allowed))
-            self.preference_ = values if len(np.atleast_1d(named)) > 1 else float(values[0])
+            self.preference_: Any = values if np.size(named) > 1 else float(values[0])
+            return self.preference_
         elif named == "auto":
             found = scan(task, allowed, settings)
-            self.preference_ = float(found.preference[found.shortlist[0]])
+            preference = float(found.preference[found.shortlist[0]])
             self.shortlist_ = [len(found.exemplars[row]) for row in found.shortlist]
             self.stands_out_ = found.stands_out
         else:
             level = self.preference_quantile
-            level = inputs.QUANTILES[named] if level is None else level
-            self.preference_ = task.quantile(level, settings.seed)
-        return self.preference_
+            preference = task.quantile(
+                inputs.QUANTILES[named] if level is None else level, settings.seed
+            )
+        self.preference_ = task.absolute(preference)
+        return preference
 
     def _keep(self, result: Result) -> None:
         self.cluster_centers_indices_, self.labels_ = result.exemplars, result.labels
@@ -316,7 +326,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         size = len(self.labels_)
         if "_training" not in vars(self):
-            raise MemoryError(
+            raise AttributeError(
                 f"affinity_matrix_ is only offered for up to {MATRIX_POINTS:,} points in one "
                 "process. nearest_exemplar gives each point's similarity to its exemplar."
             )

@@ -4,10 +4,11 @@ from typing import Any
 
 from affinitas import inputs
 from affinitas.estimator import AffinityPropagation
-from affinitas.runtime.arrays import Floats
+from affinitas.runtime.arrays import Floats, how_many
 from affinitas.similarity import metrics
 from affinitas.solve.decode import require_choices
 from affinitas.solve.messages import Messages
+from affinitas.solve.problem import check_count
 from affinitas.solve.rows import Rows
 from affinitas.solve.task import Task
 
@@ -39,7 +40,7 @@ def message_matrices(
     Forbidden pairs have responsibility `-inf`, as does all of a barred point's column; a point
     with only one choice, or that is someone's only choice, gives that choice `+inf`.
     """
-    inputs.check_parameters(preference=preference, damping=damping, max_iter=n_iter)
+    inputs.check_parameters(preference=preference, damping=damping, max_iter=n_iter or 0)
     S, weight, _ = inputs.check_points(S, "precomputed")
     size = S.shape[0]
     if size > MESSAGE_POINTS:
@@ -50,6 +51,7 @@ def message_matrices(
     if preference is None or isinstance(preference, str):
         preference = task.quantile(inputs.QUANTILES[preference or "median"], 0)
     problem = task.problem(inputs.check_preference(preference, size))
+    check_count(None, how_many(problem.allowed), size)
     rows = Rows(problem, messages=True)
     rows.fill(8)
     require_choices(rows)

@@ -78,6 +78,8 @@ def exemplar_hierarchy(
     `X`, `sample_weight` and `candidates` are what the model was fitted on.
     """
     check_is_fitted(model, "labels_")
+    if inputs.is_distributed(X) or inputs.is_distributed(model.labels_):
+        raise ValueError("A hierarchy needs the data, and the fit, in one process.")
     X, weight, allowed = inputs.check_points(X, model.affinity, sample_weight, candidates)
     exemplars, labels = model.cluster_centers_indices_, model.labels_
     if len(weight) != len(labels):

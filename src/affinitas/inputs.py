@@ -64,6 +64,11 @@ def check_parameters(**parameters: Any) -> None:
         raise ValueError("Give preference or preference_quantile, not both.")
 
 
+def plain(count: Any) -> int | None:
+    """A checked count as a Python integer, since small NumPy ones overflow."""
+    return None if count is None else int(count)
+
+
 def seed_from(random_state: Any) -> int:
     """None is reproducible too."""
     if random_state is None:

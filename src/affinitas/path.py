@@ -86,7 +86,9 @@ def _task(
     X: Any, affinity: inputs.Affinity, sample_weight: Any, candidates: Any, n_neighbors: int | None
 ) -> tuple[Task, Flags]:
     X, weight, allowed = inputs.check_points(X, affinity, sample_weight, candidates)
-    return Task(metrics.build(affinity, X), weight, n_neighbors), allowed
+    return Task(
+        metrics.build(affinity, X), weight, inputs.plain(n_neighbors), unit=float(weight.mean())
+    ), allowed
 
 
 def preference_path(
@@ -115,9 +117,9 @@ def preference_path(
         counts = np.array([len(exemplars) for exemplars in found.exemplars])
         served = np.array([_assign(task, own, each).value.sum() for each in found.exemplars])
     return PreferencePath(
-        preference=found.preference,
+        preference=task.absolute(found.preference),
         n_clusters=counts,
-        net_similarity=served + counts * (found.preference - task.neutral),
+        net_similarity=(served + counts * (found.preference - task.neutral)) * task.unit,
         silhouette=found.silhouette,
         plateau_width=found.plateau_width,
         shortlist=counts[found.shortlist].tolist(),
@@ -146,7 +148,10 @@ def preference_range(
     inputs.check_parameters(affinity=affinity, n_neighbors=n_neighbors, n_jobs=n_jobs)
     with threads.limit(n_jobs):
         task, allowed = _task(X, affinity, sample_weight, candidates, n_neighbors)
-        settings, high = Settings(seed=inputs.seed_from(random_state)), task.highest_preference()
+        settings, high = (
+            Settings(seed=inputs.seed_from(random_state)),
+            task.absolute(task.highest_preference()),
+        )
         own = np.where(allowed, task.neutral, -np.inf)
         try:
             single = task.solve(own, 1, settings).net_similarity

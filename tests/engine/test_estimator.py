@@ -95,7 +95,7 @@ def test_only_asking_by_name_builds_the_affinity_matrix(monkeypatch):
     assert not hasattr(clone(model), "labels_")
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.labels_)
     monkeypatch.setattr(estimator, "MATRIX_POINTS", 100)
-    with pytest.raises(MemoryError, match="up to 100 points"):
+    with pytest.raises(AttributeError, match="up to 100 points"):
         _ = model.fit(X).affinity_matrix_
 
 

@@ -150,6 +150,31 @@ def test_the_unit_of_the_weights_does_not_matter(preference):
     assert b.preference_ == pytest.approx(a.preference_ * 1e9)
 
 
+@pytest.mark.parametrize("affinity", ["cosine", "precomputed"])
+def test_nor_does_it_where_a_point_resembles_itself_by_other_than_zero(affinity):
+    X, weight = blobs(80, 4, 5, 1) - 3, np.random.default_rng(0).exponential(size=80)
+    X = np.exp(neg_sq(X) / 50) * (1 - np.eye(80) / 2) if affinity == "precomputed" else X
+    a, b = (fit(X, weight * unit, affinity=affinity) for unit in (1e-17, 100))
+    np.testing.assert_array_equal(a.cluster_centers_indices_, b.cluster_centers_indices_)
+    assert b.net_similarity_ == pytest.approx(a.net_similarity_ * 1e19)
+
+
+def test_rounding_never_keeps_tied_exemplars_swapping():
+    for seed in range(100, 200):
+        X = np.random.default_rng(seed).normal(size=(20, 2))
+        assert len(fit(X, n_clusters=2).cluster_centers_indices_) == 2
+
+
+def test_ties_go_the_same_way_in_fit_and_predict():
+    X = np.array([[0], [3], [2], [3], [1], [0], [3]])
+    model = AffinityPropagation(preference=-1.5).fit(X, candidates=[0, 0, 1, 1, 0, 1, 1])
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+
+
+def test_rows_that_agree_only_in_being_forbidden_stay_apart():
+    assert fit(np.full((3, 3), -np.inf), affinity="precomputed").labels_.tolist() == [0, 1, 2]
+
+
 def test_a_weightless_row_may_be_the_exemplar():
     model = fit(
         [[-1, 0], [1, 0], [0, 1], [0, -1], [0, 0], [9, 9]], [1, 1, 1, 1, 0, 0], preference=-9

@@ -28,8 +28,8 @@ def _later(function: Callable[..., Any], *arguments: Any) -> Any:
     return dask.delayed(function)(*arguments)
 
 
-def _shared(value: Any) -> Any:
-    """A value that many tasks read, put in the graph once."""
+def opaque(value: Any) -> Any:
+    """An argument that Dask puts in the graph once, and passes on without taking it apart."""
     return dask.delayed([value], traverse=False)[0]
 
 
@@ -93,7 +93,9 @@ class Partitions:
             weight=weight * sum(weights) / weight.sum(), allowed=np.ones(len(weight), bool)
         )
         #: A sample that stands for all rows, from which to work out a preference.
-        self.task = Task(space.source(self._sample.data), self._sample.weight, rows=self.size)
+        self.task = Task(
+            space.source(self._sample.data), self._sample.weight, unit=sum(weights) / self.size
+        )
 
     def solve(
         self, preference: float, n_clusters: int | None, settings: Settings
@@ -101,6 +103,11 @@ class Partitions:
         """The result, whose labels are a Dask array, and the exemplars' rows."""
         check_count(n_clusters, self._sites, self.size)
         price = self.task.neutral - preference
+        if not n_clusters and not 0 <= price < np.inf:
+            raise ValueError(
+                f"The preference {preference:g} makes every point an exemplar, or none. "
+                f"On a Dask collection it must be finite and at most {self.task.neutral:g}."
+            )
         expected = n_clusters or forecast(self.space.problem(self._sample, price)).clusters
         settings.progress("Condensing partitions", 0, 1)
         points = self._representatives(expected, settings.seed)
@@ -111,7 +118,7 @@ class Partitions:
         exemplars, net = self._refine(exemplars, settings)
 
         labels = [
-            _later(tasks.nearest, part.data, _shared(exemplars.data), self.space, 0)
+            _later(tasks.nearest, part.data, opaque(exemplars.data), self.space, 0)
             for part in self._parts
         ]
         pieces = zip(labels, self._lengths, strict=True)
@@ -162,7 +169,7 @@ class Partitions:
             regions,
         )
         region = routes.solve(grouping, Settings(seed=settings.seed)).assignment.labels
-        shared = _shared(exemplars)
+        shared = opaque(exemplars)
         hands = [
             _later(
                 tasks.dealt,
@@ -195,7 +202,7 @@ class Partitions:
         for turn in range(rounds):
             settings.progress("Refining", turn, rounds)
             exemplars = exemplars.take(np.argsort(exemplars.row))
-            shared = _shared(exemplars)
+            shared = opaque(exemplars)
             served = [_later(tasks.serve, part, shared, self.space) for part in self._parts]
             summary = _later(tasks.centres, [_later(tasks.without_labels, each) for each in served])
             middles = summary[1]
@@ -220,7 +227,7 @@ class Partitions:
 
 def nearest(data: Any, exemplars: Array, space: Space) -> tuple[Any, Any]:
     """Each row's cluster and its similarity to that exemplar, as lazy Dask arrays."""
-    blocks, shared = _blocks(data), _shared(exemplars)
+    blocks, shared = _blocks(data), opaque(exemplars)
     lengths = data.chunks[0] if isinstance(data, dask.array.Array) else [np.nan] * len(blocks)
     labels, similarities = (
         dask.array.concatenate(

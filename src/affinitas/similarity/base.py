@@ -72,10 +72,11 @@ class Similarity(ABC):
         return np.arange(self.shape[0])
 
     def sound_twins(self, first: Indices) -> Indices:
-        """Leave apart the copies that some other point suits better than their twin does."""
+        """Leave apart the copies that may not link to their twin, or that another suits better."""
         later = np.flatnonzero(first != np.arange(len(first)))
         if len(later):
-            apart = later[self.pairs(later, later) < self.nearest(later, 1)[1][:, 0]]
+            mutual = self.pairs(later, later)
+            apart = later[(mutual == -np.inf) | (mutual < self.nearest(later, 1)[1][:, 0])]
             first[apart] = apart
         return first
 
@@ -166,7 +167,9 @@ class Similarity(ABC):
         found[itself] = 0.0
         if found.max() == np.inf:
             found[found == np.inf] = 2 * found[found < np.inf].max() or 1.0
-        return np.sqrt(found, out=found) if self.quadratic else found
+        if self.quadratic:
+            np.sqrt(found, out=found)
+        return found
 
     def nearest(self, rows: Indices, count: int) -> tuple[Columns, Floats]:
         """The best `count` columns of each row in order, and their similarities, `-inf`-padded."""

@@ -32,12 +32,12 @@ def _dense(data: Any) -> Array:
     return np.asarray(data.toarray())
 
 
-def _measurable(data: Any) -> Any:
-    """The data, unless float64 cannot hold its squared distances."""
+def _measurable(data: Any, least: float = 0.0) -> Any:
+    """The data, unless it is so large, or smaller than `least`, that float64 cannot square it."""
     values = data.data if sparse.issparse(data) else data
     if values.dtype.itemsize >= 8 and values.dtype.kind == "f" and values.size:
         size = max(abs(values.min()), abs(values.max()))
-        if size > 2e153 / np.sqrt(data.shape[1]) or 0 < size < 1e-157:
+        if size > 2e153 / np.sqrt(data.shape[1]) or 0 < size < least:
             raise ValueError(
                 f"The largest feature value is {size:.3g}, and squared distances at that scale do "
                 "not fit in float64. Rescale the features."
@@ -121,6 +121,7 @@ def _is_wide(data: Any) -> bool:
 
 
 def _distance(data: Any, curve: Curve | None = None, kind: int = SQUARED) -> Similarity:
+    _measurable(data[:1000], least=1e-157)
     if not _is_wide(data):
         return _vectors(data, curve=curve, kind=Vectors if kind == SQUARED else Manhattan)
     rows = _sparse_coordinates(data)

@@ -179,6 +179,20 @@ def _flip(search: Search, k: int) -> None:
 
 
 @helper
+def _move(search: Search, enters: int, leaves: int, promised: bool) -> None:
+    """Open one column and close another; -1 is none."""
+    tally = search.tally[0]
+    before = tally.gained
+    if enters >= 0:
+        _flip(search, enters)
+    if leaves >= 0:
+        _flip(search, leaves)
+    # A promised gain that fails to come was rounding in the sums. Asking for more ends any cycle.
+    if promised and tally.gained - before <= tally.tolerance / 2:
+        tally.tolerance *= 2
+
+
+@helper
 def _examine(search: Search, exemplar: int) -> None:
     """Make the best move, if any helps, that closes this exemplar or opens a column near it."""
     pool, served, sites, tally = search.pool, search.served, search.sites, search.tally[0]
@@ -214,10 +228,8 @@ def _examine(search: Search, exemplar: int) -> None:
         if gain > profit + tally.tolerance and not (sites.is_open[k] or sites.locked[k]):
             profit, enters, leaves = gain, _signed(k), swap
     tally.work += work + 2 * count
-    if enters >= 0:
-        _flip(search, enters)
-    if leaves:
-        _flip(search, exemplar)
+    if enters >= 0 or leaves:
+        _move(search, enters, exemplar if leaves else -1, True)
 
 
 @helper
@@ -234,11 +246,9 @@ def _rebalance(search: Search) -> bool:
     tally.work += len(search.candidates)
     trade = tally.opened == tally.wanted and gain - loss > tally.tolerance
     add, drop = trade or tally.opened < tally.wanted, trade or tally.opened > tally.wanted
-    if add and enters >= 0:
-        _flip(search, enters)
-    if drop and leaves >= 0:
-        _flip(search, leaves)
-    return bool((add and enters >= 0) or (drop and leaves >= 0))
+    enters, leaves = enters if add else -1, leaves if drop else -1
+    _move(search, enters, leaves, trade)
+    return bool(enters >= 0 or leaves >= 0)
 
 
 @helper

@@ -42,7 +42,7 @@ def refine(problem: Problem, start: Flags, coarse: Outcome, settings: Settings) 
     depth = int(min(2.5 * sizes.mean(), problem.size) * share) + 24
     typical = int(np.median(sizes) * share)
     # A given count should cost little more than a default fit, however few its clusters are.
-    fits = depth * problem.size <= (_PAIRS // 2 if problem.n_clusters else _PAIRS)
+    fits = depth * problem.size <= (_PAIRS // 2 if 0 < (problem.n_clusters or 0) < 30 else _PAIRS)
     small = problem.size < 4000 and depth * problem.size <= _PAIRS // 4
     if searching and not small and (problem.n_clusters or not fits):
         outcome = _among_promising(problem, outcome, 1 if fits else 3, settings)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -23,11 +24,12 @@ class Task:
         n_neighbors: int | None = None,
         *,
         merge: bool = True,
-        rows: int | None = None,
+        unit: float = 1.0,
     ):
-        """If the points are a sample, `rows` is how many their weights add up from."""
-        self._rows = rows or len(weight)
-        self.original, self.weight, self.n_neighbors = source, weight, n_neighbors
+        """Weights count in multiples of `unit`, and preferences are for a point of that weight."""
+        weight = weight / unit
+        self.original, self.weight, self.unit = source, weight, unit
+        self.n_neighbors = n_neighbors
         points = np.arange(len(weight))
         first = source.twins() if merge else points
         #: The first point of each group of identical ones, and each point's group.
@@ -46,12 +48,17 @@ class Task:
         """The preference at which being an exemplar costs nothing: a point's own similarity."""
         return float(np.sort(self.diagonal)[len(self.diagonal) // 2])
 
+    def absolute(self, preference: Any) -> Any:
+        """The same preference for weights that count as they were given."""
+        return (
+            preference if self.unit == 1 else self.neutral + (preference - self.neutral) * self.unit
+        )
+
     def quantile(self, level: float, seed: int) -> float:
-        """The weighted quantile of the similarities, times the mean weight."""
-        mean = float(self.weight.mean())
-        found = quantile(self.source, level, self.group_weight / mean, seed)
+        """The weighted quantile of the similarities."""
+        found = quantile(self.source, level, self.group_weight / self.weight.mean(), seed)
         # With no pair allowed every point stands alone, whatever the preference.
-        return 0.0 if np.isnan(found) else found * mean * (len(self.weight) / self._rows)
+        return 0.0 if np.isnan(found) else found
 
     def highest_preference(self) -> float:
         """The preference above which every point is best off alone."""
@@ -60,9 +67,10 @@ class Task:
         other = np.where(columns == points[:, None], -np.inf, values).max(axis=1)
         linked = other > -np.inf
         own = self.diagonal[linked]
-        even = own + weight[linked] * (other[linked] - own)
+        other, weight = other[linked], weight[linked]
+        even = np.where(other > own, other, own + weight * (other - own))
         copied = self.diagonal[np.bincount(self.group) > 1]
-        return float(np.append(even, copied).max(initial=-np.inf))
+        return float(np.append(even, copied).max()) if len(even) + len(copied) else self.neutral
 
     def problem(self, preference: Floats, n_clusters: int | None = None) -> Problem:
         """An exemplar of weight `w` is one copy at its preference, and `w - 1` at their best."""
@@ -94,6 +102,7 @@ class Task:
             raise NoExemplarError(int(self.heads[np.argmin(owner)]), n_clusters)
 
         exemplars, labels = self.expand(owner, preference, split=not n_clusters)
+        unit /= self.unit
         net = float(value.sum()) / unit
         result = Result(exemplars, labels, net, outcome.run, outcome.price / unit)
         outcome.run.history["net_similarity"] /= unit
@@ -111,11 +120,19 @@ class Task:
         points = np.arange(len(self.weight))
         if self.merged:
             is_exemplar = (owner == np.arange(len(owner)))[self.group]
-            owner = self.leaders(preference)[owner][self.group]
+            leaders = self.leaders(preference)
+            owner = leaders[owner][self.group]
             if split:
                 owner = np.where(
                     is_exemplar & (preference > self.diagonal[self.group]), points, owner
                 )
+            if (leaders != self.heads).any():
+                # Ties go to the first exemplar, and the leaders stand in another order.
+                exemplars, members = (
+                    np.flatnonzero(owner == points),
+                    np.flatnonzero(owner != points),
+                )
+                owner[members] = exemplars[self.original.select(members, exemplars).assign()[0]]
         return np.flatnonzero(owner == points), (np.cumsum(owner == points) - 1)[owner]
 
     def scaled(self, problem: Problem) -> tuple[Problem, float]:
@@ -124,7 +141,7 @@ class Task:
         if problem.n_clusters or not size:
             few = np.arange(min(problem.size, 8))
             probes = self.source.pairs(few, problem.size - 1 - few)
-            size += float(np.abs(probes[probes > -np.inf]).max(initial=0) * problem.weight.mean())
+            size = max(size, float(np.abs(probes[probes > -np.inf]).max(initial=0)))
         exponent = int(np.frexp(size)[1])
         unit = 2.0 ** (int(np.clip(exponent, -600, 700)) - exponent)
         if unit == 1:

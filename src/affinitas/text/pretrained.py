@@ -1,12 +1,12 @@
 """Features from a sentence-transformers model."""
 
 from functools import lru_cache
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from affinitas.runtime import extras
 from affinitas.runtime.arrays import Array
 
 #: A batch holds about this many tokens.
@@ -15,11 +15,7 @@ _BATCH_TOKENS = 256
 
 @lru_cache(maxsize=1)
 def _load(name: str) -> Any:
-    if not find_spec("sentence_transformers"):
-        raise ImportError(
-            'A text model needs sentence-transformers. Run pip install ".[embeddings]" in a clone '
-            "of affinitas."
-        )
+    extras.require("sentence_transformers", "embeddings", "A text model")
     from sentence_transformers import SentenceTransformer
 
     try:

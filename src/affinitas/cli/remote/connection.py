@@ -47,19 +47,14 @@ def run(function: Callable[[Part], Any], parts: Sequence[Part]) -> list[Any]:
     """Map on the workers. Of several mistakes, the one in the earliest part is raised."""
     import dask
 
+    from affinitas.distributed.fitting import opaque
+
     task = dask.delayed(partial(_attempt, function), name="affinitas", pure=False)
     results = list(dask.compute(*(task(opaque(part)) for part in parts)))
     for result in results:
         if isinstance(result, Exception):
             raise result
     return results
-
-
-def opaque(value: Any) -> Any:
-    """An argument that Dask passes on as it is. It would take a dataclass apart."""
-    import dask
-
-    return dask.delayed([value], traverse=False)[0]
 
 
 def _attempt(function: Callable[[Part], Any], part: Part) -> Any:

@@ -12,8 +12,6 @@ from affinitas.runtime.arrays import Array, Indices
 from affinitas.tables.columns import require_candidate, require_weight
 from affinitas.tables.folder import Part
 
-from .connection import opaque
-
 
 class _Counts(NamedTuple):
     kept: int
@@ -75,6 +73,8 @@ class Points:
 
     def _arrays(self) -> list[Any]:
         import dask.array
+
+        from affinitas.distributed.fitting import opaque
 
         read = dask.delayed(self._recipe.arrays, pure=False)
         pieces = zip(self._folder.parts, self._lengths, strict=True)
