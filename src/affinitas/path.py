@@ -150,7 +150,7 @@ def preference_range(
         task, allowed = _task(X, affinity, sample_weight, candidates, n_neighbors)
         settings, high = (
             Settings(seed=inputs.seed_from(random_state)),
-            task.absolute(task.highest_preference()),
+            task.highest_preference(),
         )
         own = np.where(allowed, task.neutral, -np.inf)
         try:

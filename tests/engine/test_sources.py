@@ -131,6 +131,17 @@ def test_candidates_come_in_exact_order_on_awkward_features(n, d, trouble, count
     )
 
 
+@pytest.mark.parametrize("affinity", ["euclidean", "manhattan"])
+def test_tree_and_product_agree_to_the_bit(affinity):
+    X = np.random.default_rng(0).normal(size=(50_000, 9))
+    by_tree, by_product = metrics.build(affinity, X), metrics.build(affinity, X)
+    assert not by_tree.exhaustive
+    by_product.exhaustive = True
+    np.testing.assert_array_equal(
+        *(each.nearest(np.arange(50), 40) for each in (by_tree, by_product))
+    )
+
+
 @pytest.mark.parametrize("n", [30, 260])
 def test_a_mass_counts_like_copies(n):
     rng = np.random.default_rng(n)

@@ -163,7 +163,7 @@ class Similarity(ABC):
         itself = np.arange(len(rows)), rows
         found[itself] = self.diagonal()[rows] if self.metric else -np.inf
         top = np.maximum(found.max(axis=1), self.diagonal()[rows])
-        found = np.subtract(top[:, None], found, out=found)
+        np.subtract(top[:, None], found, out=found)
         found[itself] = 0.0
         if found.max() == np.inf:
             found[found == np.inf] = 2 * found[found < np.inf].max() or 1.0

@@ -13,9 +13,14 @@ from affinitas.runtime.jit import helper, inline, kernel
 from affinitas.runtime.simd import LANES, any_above, load, maximum, spread, store
 from affinitas.similarity.selection import Shortlist, Sorter, cutoff, keep_from, rank
 
-#: From here on, boxes prune too little to beat a matrix product.
-MAX_DIMENSIONS = 7
+#: Beyond this, boxes prune too little to beat a matrix product.
+MAX_DIMENSIONS = 10
 _LEAF = 32
+
+
+def suits(size: int, axes: int) -> bool:
+    """Whether a tree beats comparing all pairs. More axes take more points to pay."""
+    return axes <= 7 or (axes <= MAX_DIMENSIONS and size >= 50_000)
 
 
 class Tree(NamedTuple):

@@ -22,7 +22,7 @@ from affinitas.runtime.jit import kernel
 from affinitas.runtime.simd import LANES, load, maximum, spread, summed
 from affinitas.similarity.base import Curve, Similarity, pick
 from affinitas.similarity.selection import Scores
-from affinitas.similarity.tree import MAX_DIMENSIONS, Tree
+from affinitas.similarity.tree import MAX_DIMENSIONS, Tree, suits
 from affinitas.similarity.twins import identical_rows
 
 
@@ -61,7 +61,7 @@ class Vectors(Similarity):
         self.quadratic = self.squared and curve is None
         self.centre_tries = 1 if self.quadratic else 3
         self._square = queries is targets
-        self.exhaustive = targets.shape[1] > MAX_DIMENSIONS
+        self.exhaustive = not suits(*targets.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.queries, self.targets, self.embed, self.curve)
@@ -227,9 +227,9 @@ def _lift(points: Array, centre: Floats, scale: float, lifted: Array) -> None:
 def _distances(
     queries: Array, targets: Array, rows: Indices, columns: Indices, squared: bool, out: Floats
 ) -> None:
-    """Minus the distance of each pair. Below eight axes it adds in the tree's order."""
+    """Minus the distance of each pair. Where a tree might serve, it adds in the tree's order."""
     width = queries.shape[1]
-    whole = width - width % LANES
+    whole = width - width % LANES if width > MAX_DIMENSIONS else 0
     for pair in range(len(out)):
         x, y = queries[rows[pair]], targets[columns[pair]]
         lanes = spread(0.0)

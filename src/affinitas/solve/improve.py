@@ -55,7 +55,7 @@ def improve(rows: Rows, best: LocalSearch, settings: Settings) -> tuple[LocalSea
     rounds = int(np.clip(extra / (100 * rows.stored), 1, 6))
     count = int(np.clip(extra / rows.stored / rounds, 24, 60))
     schedule = np.split(np.geomspace(0.15, 0.004 / rounds, rounds * count), rounds)
-    work = (16 if rows.problem.n_clusters else 4) * rows.stored + extra
+    work = 4 * rows.stored + extra + (12 * min(rows.stored, 2e6) if rows.problem.n_clusters else 0)
     kicks = work / rounds
     if settings.certify:
         schedule = _certifying_steps(rows)

@@ -37,7 +37,8 @@ def _representatives(problem: Problem, expected: Forecast, willing: bool) -> int
     if (size > _LARGE_CLUSTER and count < most) or (willing and count < 2 * most):
         return count
     # A few huge clusters among many small ones would make rows as deep as a matrix.
-    if size > 4 * _LARGE_CLUSTER and most > max(400, 2 * (problem.n_clusters or 0)):
+    deep = size > 4 * _LARGE_CLUSTER or (size > _LARGE_CLUSTER and size * problem.size > 5e6)
+    if deep and most > max(400, 2 * (problem.n_clusters or 0)):
         return most
     return 0
 

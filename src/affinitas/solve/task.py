@@ -61,14 +61,14 @@ class Task:
         return 0.0 if np.isnan(found) else found
 
     def highest_preference(self) -> float:
-        """The preference above which every point is best off alone."""
+        """The preference above which every point is best off alone, for weights as given."""
         points, weight = np.arange(len(self.heads)), self.group_weight
         columns, values = self.source.nearest(points, min(2, len(points)))
         other = np.where(columns == points[:, None], -np.inf, values).max(axis=1)
         linked = other > -np.inf
         own = self.diagonal[linked]
         other, weight = other[linked], weight[linked]
-        even = np.where(other > own, other, own + weight * (other - own))
+        even = np.where(other > own, other, own + weight * self.unit * (other - own))
         copied = self.diagonal[np.bincount(self.group) > 1]
         return float(np.append(even, copied).max()) if len(even) + len(copied) else self.neutral
 
@@ -105,7 +105,8 @@ class Task:
         unit /= self.unit
         net = float(value.sum()) / unit
         result = Result(exemplars, labels, net, outcome.run, outcome.price / unit)
-        outcome.run.history["net_similarity"] /= unit
+        with np.errstate(over="ignore"):  # early estimates may lie beyond float64
+            outcome.run.history["net_similarity"] /= unit
         if outcome.proof is None:
             return result
         regret, proven = float((outcome.proof.top - value).sum()), outcome.proof.shortfall
