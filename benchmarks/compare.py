@@ -25,13 +25,13 @@ best in each column is bold, and affinitas runs with the similarity named beside
 {tables}
 ## Where each wins
 
-- **k-means** is the quickest, and its centres, which need not be data points, can have a lower
-  squared error than any exemplar, most of all in many dimensions. From one start it often merges
-  some clusters and splits others.
-- **k-medoids** solves the same problem as `affinity="l2"` with `n_clusters`. It needs the whole
-  distance matrix, and stops at the first local optimum.
-- **k-centers** keeps the largest distance small, which is right where nobody may be far from a
-  centre. It spends centres on outliers.
+- **k-means** is far quicker at these sizes, and its centres, which need not be data points, have a
+  lower squared error than exemplars can, most of all in many dimensions.
+- **k-medoids** solves the same problem as `affinity="l2"` with `n_clusters`. It stops at the first
+  local optimum, which makes it quicker on a few thousand points or fewer; it needs the whole
+  distance matrix, which makes it slower on more.
+- **k-centers** is the quickest, and its largest distance is never more than twice the least
+  possible, whatever the outliers. Here the others happen to beat it even on that.
 - **Spectral clustering** follows shapes, as `affinity="minimax"` does, and copes better where they
   touch or where there are many dimensions. It has no centres and cannot place new points.
 - **affinitas** suits you if centres must be real points, the count is unknown, the similarity is

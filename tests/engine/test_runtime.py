@@ -13,6 +13,7 @@ import pytest
 from naive import TEXTBOOK, blobs
 
 from affinitas import AffinityPropagation
+from affinitas.runtime import threads
 
 
 def fingerprint(d=2, **options):
@@ -46,6 +47,25 @@ def test_ctrl_c_stops_an_endless_fit():
     with pytest.raises(KeyboardInterrupt):
         fingerprint(**TEXTBOOK | {"max_iter": 10**9, "convergence_iter": 10**9})
     assert fingerprint() == expected
+
+
+def test_a_helper_gives_up_when_the_caller_does():
+    started, stopped = threading.Event(), threading.Event()
+
+    def item(_):
+        if threading.current_thread() is threading.main_thread():
+            started.wait(10)
+            raise KeyboardInterrupt
+        started.set()
+        try:
+            while not stopped.wait(0.001):
+                threads.checkpoint()
+        finally:
+            stopped.set()
+
+    with threads.limit(2), pytest.raises(KeyboardInterrupt):
+        threads.run(item, range(2))
+    assert stopped.wait(10)
 
 
 def test_kernels_run_where_no_cache_can_be_written():

@@ -8,7 +8,7 @@ result.
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -21,6 +21,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _jobs: ContextVar[int] = ContextVar("jobs", default=-1)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 _cores = cache(cpu_count)
 
 
@@ -38,6 +39,12 @@ def count() -> int:
     """How many threads the current caller may use."""
     jobs = _jobs.get()
     return jobs if jobs > 0 else max(1, int(_cores()) + 1 + jobs)
+
+
+def checkpoint() -> None:
+    """Between the steps of a long item: give up if its caller has, say on Ctrl-C."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError
 
 
 @cache
@@ -65,12 +72,18 @@ def run(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         finally:
             waiting.clear()
 
-    futures = [_pool().submit(work) for _ in range(helpers)]
+    def assist() -> None:
+        _abandoned.set(abandoned)
+        work()
+
+    abandoned = threading.Event()
+    futures = [_pool().submit(assist) for _ in range(helpers)]
     try:
         work()
-    finally:
         started = [future for future in futures if not future.cancel()]
         wait(started)
+    finally:
+        abandoned.set()
     for future in started:
         future.result()
     return results

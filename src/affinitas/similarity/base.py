@@ -25,7 +25,7 @@ class Sifted(NamedTuple):
 class Similarity(ABC):
     """How well each column (a possible exemplar) represents each row (a point).
 
-    A source is never held as a matrix. It supplies `values`, `scores`, `select` and `extend`;
+    A source is never held as a matrix. It supplies `values`, `scores` and `select`;
     everything else has a default built on those. `-inf` marks a forbidden pair.
     """
 
@@ -60,9 +60,9 @@ class Similarity(ABC):
     def select(self, rows: Indices | None, columns: Indices | None) -> "Similarity":
         """The source of these rows and columns, renumbered. None keeps them all."""
 
-    @abstractmethod
     def extend(self, data: Any) -> "Similarity":
-        """The source with the same columns and new points as its rows."""
+        """The source with the same columns and new points as its rows, if it is made of points."""
+        raise TypeError("Precomputed similarities say nothing about new points.")
 
     def verify(self) -> None:  # noqa: B027
         """Raise if any similarity that has not been looked at yet is NaN or `+inf`."""

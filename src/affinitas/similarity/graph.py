@@ -6,19 +6,17 @@ import numpy as np
 from scipy import sparse
 
 from affinitas.runtime.arrays import Columns, Floats, Indices
-from affinitas.similarity.base import Similarity, exact_scores, not_finite
+from affinitas.similarity.base import Similarity, exact_scores, not_finite, pick
 from affinitas.similarity.selection import Scores, Shortlist, Sorter, rank
 
 
 class Graph(Similarity):
-    """`columns` remembers which of the original columns remain, for `extend`."""
-
     symmetric = complete = exhaustive = False
 
-    def __init__(self, matrix: Any, columns: Indices | None = None):
+    def __init__(self, matrix: Any):
         matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
         matrix.sum_duplicates()
-        self.shape, self._columns = matrix.shape, columns
+        self.shape = matrix.shape
         rows = np.repeat(np.arange(self.shape[0]), np.diff(matrix.indptr))
         if len(broken := np.flatnonzero(~(matrix.data < np.inf))):
             raise not_finite(rows[broken[0]], matrix.indices[broken[0]], matrix.data[broken[0]])
@@ -62,12 +60,5 @@ class Graph(Similarity):
 
     def select(self, rows: Indices | None, columns: Indices | None) -> "Graph":
         matrix = sparse.csr_array((self.stored, self.stored_columns, self._ends), shape=self.shape)
-        matrix = matrix if rows is None else matrix[rows]
-        if columns is None:
-            return Graph(matrix, self._columns)
-        return Graph(
-            matrix[:, columns], columns if self._columns is None else self._columns[columns]
-        )
-
-    def extend(self, data: Any) -> Similarity:
-        return Graph(data).select(None, self._columns)
+        matrix = pick(matrix, rows)
+        return Graph(matrix if columns is None else matrix[:, columns])

@@ -54,8 +54,6 @@ class Matrix(Similarity):
     def select(self, rows: Indices | None, columns: Indices | None) -> "Matrix":
         kept_rows = self._rows if rows is None else _within(self._rows, rows)
         kept_columns = self._columns if columns is None else _within(self._columns, columns)
-        if rows is not None and not len(rows):
-            return Matrix(np.empty((0, self._matrix.shape[1])), None, kept_columns)
         return Matrix(self._matrix, kept_rows, kept_columns)
 
     def nearest(self, rows: Indices, count: int) -> tuple[Columns, Floats]:
@@ -73,9 +71,6 @@ class Matrix(Similarity):
 
     def not_finite(self, rows: Indices) -> ValueError:
         return Similarity.not_finite(Matrix(self._matrix), _within(self._rows, rows))
-
-    def extend(self, data: Any) -> "Matrix":
-        return Matrix(data, None, self._columns)
 
     def twins(self) -> Indices:
         matrix, size = self._matrix, self.shape[0]

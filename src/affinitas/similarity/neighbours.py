@@ -68,9 +68,6 @@ class Neighbours(Similarity):
     def scores(self, rows: Indices, first: int = 0) -> Scores:
         return self._whole.select(None, self._points).scores(rows, first)
 
-    def extend(self, data: Any) -> Similarity:
-        return self._whole.select(None, self._points).extend(data)
-
     def searching(self) -> Any:
         _ = self._lists
         return super().searching()

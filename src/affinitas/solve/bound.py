@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from affinitas.runtime import threads
 from affinitas.runtime.arrays import Floats, Indices, slices, totals_by
 from affinitas.runtime.jit import kernel
 from affinitas.runtime.simd import (
@@ -124,6 +125,7 @@ class Bound:
         np.maximum(self._floor, pool.limit, out=self.dual.lowest)
         np.maximum(self.dual.price, self.dual.lowest, out=self.dual.price)
         for part in slices(len(steps), _CALL_PAIRS // int(pool.size.sum())):
+            threads.checkpoint()
             proven, self.level = descend(pool, self.dual, self._count, steps[part])
             self.proven = max(self.proven, proven)
 

@@ -4,7 +4,7 @@ from copy import copy
 
 import numpy as np
 
-from affinitas.runtime import memory
+from affinitas.runtime import memory, threads
 from affinitas.runtime.arrays import Flags, Indices, how_many
 from affinitas.solve import moves
 from affinitas.solve.problem import Problem
@@ -128,6 +128,7 @@ class LocalSearch:
         self._count_gains()
         while not moves.work(search, offers, price, False, self.work + _CALL_WORK):
             offers = _NOBODY
+            threads.checkpoint()
 
     def seed(self, offers: Indices, price: float) -> None:
         """Open, in order, each column that gains more than `price`, and descend from there."""
@@ -155,6 +156,7 @@ class LocalSearch:
         search, deadline = self._prepare(), self.work + int(work)
         self._tally["random"] = seed
         while self.work < deadline:
+            threads.checkpoint()
             moves.work(search, _NOBODY, 0.0, True, min(deadline, self.work + _CALL_WORK))
 
     def exemplars(self) -> Flags:
