@@ -187,9 +187,18 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             warnings.warn(self._advice(), ConvergenceWarning, stacklevel=2)
         return self
 
+    def _validate(self, X: Any, **rules: Any) -> Any:
+        """scikit-learn's validation, which on a few plain points would outlast the fit."""
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == float and 0 < X.size <= 1 << 16
+        if not (plain and np.isfinite(X).all()):
+            return validate_data(self, X, **rules)
+        self.n_features_in_ = X.shape[1]
+        return X
+
     def _fit_here(self, X: Any, weight: Any, candidates: Any, settings: Settings) -> Result:
-        check = partial(validate_data, self)
-        X, weight, allowed = inputs.check_points(X, self.affinity, weight, candidates, check)
+        X, weight, allowed = inputs.check_points(
+            X, self.affinity, weight, candidates, self._validate
+        )
         source = metrics.build(self.affinity, X)
         # A number is in the units of the weights; all else is relative to their mean.
         relative = self.n_clusters or isinstance(self.preference, str | None)

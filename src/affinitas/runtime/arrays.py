@@ -45,6 +45,11 @@ def totals_by(group: Indices, values: Array, groups: int = 0) -> Floats:
 
 def best_per_group(group: Indices, score: Floats) -> Indices:
     """The position of the highest score in each group present, the first among equals."""
+    if len(group) <= 256:
+        order: Indices = np.lexsort((-score, group))
+        ordered, first = group[order], np.ones(len(order), bool)
+        first[1:] = ordered[1:] != ordered[:-1]
+        return order[first]
     highest = np.full(group.max(initial=-1) + 1, -np.inf)
     np.maximum.at(highest, group, score)
     winners = np.flatnonzero(score == highest[group])

@@ -54,7 +54,7 @@ def _pool() -> ThreadPoolExecutor:
 
 def run(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`function` of each item, in order. The caller works too, and so answers Ctrl-C."""
-    helpers = min(count(), len(items)) - 1
+    helpers = min(count(), len(items)) - 1 if len(items) > 1 else 0
     if helpers <= 0:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)

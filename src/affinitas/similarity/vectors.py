@@ -177,7 +177,9 @@ class Vectors(Similarity):
 
     @contextmanager
     def scoring(self) -> Iterator[None]:
-        with threads.serial_blas:
+        # BLAS starts no threads for small products, and asking it not to takes as long as one.
+        small = self.shape[0] * self.targets.size < 1 << 18
+        with nullcontext() if small else threads.serial_blas:
             _ = self._products
             yield
 

@@ -95,13 +95,8 @@ def medoids(rows: Rows, owner: Indices) -> Flags:
     The stored rows bound every member's sum from above, so only a few are added up in full.
     """
     problem = rows.problem
-    last, above = np.zeros((2, problem.size))
-    _bound_sums(rows.pool, owner, last, above)
     members, sizes = np.argsort(owner, kind="stable"), np.bincount(owner, minlength=problem.size)
     starts = np.cumsum(sizes) - sizes
-    shared = totals_by(owner, last, problem.size)[owner]
-    margin = 1e-12 * (np.abs(shared) + above)
-    bound = problem.preference + above + shared - last + margin
 
     def full_sums(candidates: Indices) -> Floats:
         sums = problem.preference[candidates]
@@ -114,7 +109,13 @@ def medoids(rows: Rows, owner: Indices) -> Flags:
             sums[part] += totals_by(which, values)
         return sums
 
-    exemplars, reached = np.unique(owner), np.empty(problem.size)
-    reached[exemplars] = full_sums(exemplars)
-    candidates = np.flatnonzero((bound >= reached[owner]) | (owner == np.arange(problem.size)))
+    candidates = np.arange(problem.size)
+    if sizes @ sizes > 4096:
+        last, above = np.zeros((2, problem.size))
+        _bound_sums(rows.pool, owner, last, above)
+        shared, exemplars = totals_by(owner, last)[owner], np.flatnonzero(sizes)
+        bound = problem.preference + above + shared - last + 1e-12 * (np.abs(shared) + above)
+        bound[exemplars], reached = np.inf, np.empty(problem.size)
+        reached[exemplars] = full_sums(exemplars)
+        candidates = np.flatnonzero(bound >= reached[owner])
     return problem.flags(candidates[best_per_group(owner[candidates], full_sums(candidates))])

@@ -70,25 +70,29 @@ class Rows:
     def fill(self, depth: int, progress: Progress = silent) -> None:
         """Give every row at least `depth` slots."""
         short = np.flatnonzero((self.pool.size < depth) & (self.pool.limit > -np.inf))
-        self._resize(short, np.full(len(short), depth), progress)
+        sizes = self._rounded(np.full(len(short), depth))
+        self._fetch(short, sizes, progress)
 
     def deepen(self, rows: Indices, factor: Floats | float = 2.0) -> None:
         """Multiply the depth of these rows."""
-        self._resize(rows, (self.pool.size[rows] * factor).astype(np.intp))
-
-    def _resize(self, rows: Indices, sizes: Indices, progress: Progress = silent) -> None:
-        sizes = np.where(sizes > self._most * 0.8, self._most + 1, sizes)
-        sizes += -sizes % LANES
+        sizes = self._rounded((self.pool.size[rows] * factor).astype(np.intp))
         self._reserve(int(sizes.sum()))
         # Rows of like depth share one search, since each search reads the whole source.
         classes = np.log2(sizes).astype(int)
         for kind in np.unique(classes):
-            alike, depths = rows[classes == kind], sizes[classes == kind]
-            for part in slices(len(alike), min(1 << 13, (1 << 21) // int(depths.max()))):
-                progress("Finding candidates", part.start, len(alike))
-                self._fetch(alike[part], depths[part])
+            self._fetch(rows[classes == kind], sizes[classes == kind], silent)
 
-    def _fetch(self, rows: Indices, sizes: Indices) -> None:
+    def _rounded(self, sizes: Indices) -> Indices:
+        sizes = np.where(sizes > self._most * 0.8, self._most + 1, sizes)
+        return sizes + -sizes % LANES
+
+    def _fetch(self, rows: Indices, sizes: Indices, progress: Progress) -> None:
+        self._reserve(int(sizes.sum()))
+        for part in slices(len(rows), min(1 << 13, (1 << 21) // int(sizes.max(initial=1)))):
+            progress("Finding candidates", part.start, len(rows))
+            self._fetch_batch(rows[part], sizes[part])
+
+    def _fetch_batch(self, rows: Indices, sizes: Indices) -> None:
         count = min(int(sizes.max()), self._most + 1, len(self._allowed))
         columns, values = self._source.nearest(rows, count)
         starts = self._end + np.cumsum(sizes) - sizes

@@ -14,6 +14,8 @@ from affinitas.solve.problem import Problem
 
 #: No probe looks at more neighbours than this.
 _DEEPEST = 4096
+#: So few points are not worth judging: their rows are fetched whole.
+_FEW = 128
 #: Larger problems are first judged on a sample of this many points.
 _SAMPLE = 100_000
 
@@ -27,10 +29,12 @@ class Forecast:
 
     def depth(self, problem: Problem) -> int:
         """How deep most rows must be to reach their second exemplar."""
-        return int(2.5 * self.typical_size * problem.allowed.mean()) + 24
+        return int(2.5 * self.typical_size * how_many(problem.allowed) / problem.size) + 24
 
 
 def forecast(problem: Problem) -> Forecast:
+    if problem.size <= _FEW and not problem.n_clusters:
+        return Forecast(problem.size**0.5, problem.size**0.5, problem.size, 0.0)
     rng = np.random.default_rng(0)
     if problem.size > 2 * _SAMPLE and problem.source.complete and not problem.n_neighbors:
         kept = np.unique(rng.integers(problem.size, size=_SAMPLE))

@@ -36,7 +36,7 @@ def pass_messages(rows: Rows, forecast: Forecast, settings: Settings) -> tuple[M
         if messages.iteration >= last:
             break
         settings.progress("Passing messages", messages.iteration, last)
-        period = 32 if settings.damping and window else int(np.ceil(1.25 / (1 - damping)))
+        period = 64 if settings.damping and window else int(np.ceil(1.25 / (1 - damping)))
         messages.advance(min(period, last - messages.iteration), damping, window)
         if window:
             converged = messages.has_stood(window)
