@@ -274,6 +274,13 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 inputs.QUANTILES[named] if level is None else level, settings.seed
             )
         self.preference_ = task.absolute(preference)
+        if (
+            task.unit != 1
+            and not self.n_clusters
+            and not np.allclose(task.diagonal, task.neutral, atol=0)
+        ):
+            own = task.diagonal[task.group]
+            self.preference_ = own + (preference - own) * task.unit
         return preference
 
     def _keep(self, result: Result) -> None:
