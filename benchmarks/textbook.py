@@ -82,7 +82,7 @@ def main():
         row(
             name,
             *(f"{seconds(result[0])}, {peak:,.0f} MB" for result, peak in runs),
-            f"{min(theirs, other) / ours:.0f}×",
+            f"{min(theirs, other) / ours:.3g}×",
             f"{TARGETS.get(name, 1)}×",
             f"{shared} of {len(reference[0])}, {answer[1]} and {reference[1]}",
         )

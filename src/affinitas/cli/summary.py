@@ -24,7 +24,8 @@ def show(result: Clustering, screen: Screen) -> None:
     show_fit(data, result.model, len(data.rows), result.seconds, screen)
     sizes = np.bincount(result.labels)
     _show_clusters(result, sizes, screen)
-    facts = {}
+    mean = np.average(result.similarity, weights=data.weight)
+    facts = {"Mean distance": f"{-mean + 0:,.1f} km"} if data.affinity == "haversine" else {}
     if len(sizes) > _CLUSTERS:
         facts["Not shown"] = count(len(sizes) - _CLUSTERS, "smaller cluster")
     if len(alone := data.rows[result.exemplars[sizes == 1]] + 1):
@@ -76,7 +77,8 @@ def _quality(model: AffinityPropagation) -> dict[str, str]:
     facts = {}
     if hasattr(model, "shortlist_"):
         facts["Shortlist"] = shortlist(model.shortlist_, model.stands_out_)
-    preference = "" if model.n_clusters else f" at preference {model.preference_:.6g}"
+    single = not (model.n_clusters or np.ndim(model.preference_))
+    preference = f" at preference {model.preference_:.6g}" if single else ""
     facts["Objective"] = f"net similarity {model.net_similarity_:.6g}{preference}"
     if model.certify:
         gap, bound = model.optimality_gap_, model.upper_bound_

@@ -21,7 +21,9 @@ from affinitas.solve.task import Task
 _SAMPLE = 100_000
 #: How many results one task combines.
 _FAN_IN = 8
-_ROWS_PER_CLUSTER = 500
+_ROWS_PER_CLUSTER = 300
+#: About how many rows one task clusters.
+_REGION = 30_000
 
 
 def _later(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -112,9 +114,12 @@ class Partitions:
         settings.progress("Condensing partitions", 0, 1)
         points = self._representatives(expected, settings.seed)
         exemplars, outcome = tasks.solved(points, price, n_clusters, self.space, settings)
-        if settings.polish:
-            settings.progress("Solving regions", 0, 1)
-            exemplars = self._by_regions(exemplars, points, price, bool(n_clusters), settings)
+        # Small clusters put many rows near a region's border; a second turn draws other borders.
+        turns = settings.polish * (2 if self.size < 100 * len(exemplars.data) else 1)
+        for turn in range(turns):
+            settings.progress("Solving regions", turn, turns)
+            seeded = replace(settings, seed=settings.seed + turn)
+            exemplars = self._by_regions(exemplars, points, price, bool(n_clusters), seeded)
         exemplars, net = self._refine(exemplars, settings)
 
         labels = [
@@ -137,7 +142,7 @@ class Partitions:
             groups = slices(len(parts), fan_in)
             sizes = np.array([sum(lengths[group]) for group in groups])
             share = sizes / sizes.sum()
-            wanted = np.maximum(max(2000, 30 * clusters) * share, 4 * clusters)
+            wanted = np.maximum(max(2000, 16 * clusters) * share, 3 * clusters)
             wanted = np.maximum(
                 np.minimum(wanted, sizes / 5), np.maximum(2 * clusters, 1000) * share
             )
@@ -146,7 +151,7 @@ class Partitions:
                 _later(tasks.condensed, parts[group], count, self.space, seed)
                 for group, count in zip(groups, lengths, strict=True)
             ]
-            if sum(lengths) <= max(60 * clusters, _SAMPLE) or len(parts) == 1:
+            if sum(lengths) <= max(32 * clusters, _REGION) or len(parts) == 1:
                 return Points.join(list(dask.compute(*parts)))
             fan_in = _FAN_IN
 
@@ -159,7 +164,9 @@ class Partitions:
         """
         clusters, quiet = len(exemplars.data), replace(settings, progress=silent)
         sent = min(self.size, _ROWS_PER_CLUSTER * clusters)
-        regions = max(1, min(len(self._parts), clusters // 8, max(_FAN_IN, sent // _SAMPLE)))
+        regions = max(
+            1, min(clusters // 8, len(self._parts), 4), min(clusters // 16, sent // _REGION, 64)
+        )
         sizes = np.bincount(
             self.space.source(exemplars.data).extend(points.data).assign()[0], minlength=clusters
         )

@@ -100,14 +100,8 @@ def condensed(parts: list[Points], count: int, space: Space, seed: int) -> Point
     if count >= len(points.data):
         return points
     problem = space.problem(points._replace(allowed=np.ones_like(points.allowed)), 0.0)
-    if len(points.data) <= 8 * count:
-        # So few rows to a cell that only real exemplars will do.
-        brief = Settings(polish=False, max_iter=30, seed=seed)
-        found = routes.solve(replace(problem, n_clusters=count), brief).assignment
-        kept, cell = found.exemplars, found.owner
-    else:
-        weighed = replace(problem, weight=problem.weight + 1e-9 * (problem.weight.mean() or 1))
-        kept, cell = represent(weighed, count, seed)
+    weighed = replace(problem, weight=problem.weight + 1e-9 * (problem.weight.mean() or 1))
+    kept, cell = represent(weighed, count, seed)
     if not points.allowed.all() and points.allowed.any():
         sites = np.flatnonzero(points.allowed)
         kept = np.union1d(kept, sites[problem.source.select(kept, sites).assign()[0]])

@@ -190,7 +190,9 @@ class Vectors(Similarity):
         return nullcontext()
 
     def block_rows(self) -> int:
-        return max(32, min(512, (1 << 24) // max(1, self.shape[1])))
+        # About 16 MB of scores, but enough rows to pay for packing the columns.
+        width = max(1, self.shape[1])
+        return max(32, min(512, (1 << 22) // width), min(160, (1 << 24) // width))
 
     def search(self, rows: Indices, columns: Columns, values: Floats) -> None:
         if self.exhaustive:
