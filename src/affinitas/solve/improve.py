@@ -31,14 +31,14 @@ def _allowance(rows: Rows) -> float:
 
 def _certifying_steps(rows: Rows, share: float = 1.0) -> list[Floats]:
     """As many steps as take about as long as two or three fits, in rounds."""
-    work = 1.5e8 + 160 * min(rows.stored, 200 * rows.problem.size + 1e6)
+    work = 1e8 + 100 * min(rows.stored, 200 * rows.problem.size + 1e6)
     count = int(np.clip(share * work / rows.stored, 24, 1500))
     return np.array_split(np.geomspace(0.1, max(1e-4, 0.1 / count), count), min(6, count // 64 + 1))
 
 
 def certify(rows: Rows, search: LocalSearch, price: float, settings: Settings) -> Bound:
     """Only lower the bound."""
-    bound, schedule = Bound(search, price), _certifying_steps(rows, 0.5)
+    bound, schedule = Bound(search, price), _certifying_steps(rows, 0.6)
     for turn, steps in enumerate(schedule):
         settings.progress("Certifying", turn, len(schedule))
         if turn and len(held := bound.held_back()):
@@ -78,7 +78,9 @@ def improve(rows: Rows, best: LocalSearch, settings: Settings) -> tuple[LocalSea
             best.descend()
         seed, rival = settings.seed + 2 * turn, best.emptied()
         tasks = (
-            partial(best.kick, kicks + rows.stored * len(steps) / 3, seed + 1),
+            partial(
+                best.kick, kicks + rows.stored * min(len(steps) / 3, 4 + len(steps) / 6), seed + 1
+            ),
             partial(restart, rival, steps, best.regret, seed + 2),
         )
         with threads.limit(threads.count() if rows.problem.size > 200 else 1):
