@@ -1,6 +1,5 @@
 """Affinity Propagation clustering: fast, right by default, and without n-by-n matrices."""
 
-import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -43,15 +42,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'affinitas' has no attribute {name!r}")
-    # Importing scikit-learn and numba makes only objects that stay, so looking for garbage among
-    # them is a tenth of a second wasted.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return getattr(import_module(f"affinitas.{_HOMES[name]}"), name)
-    finally:
-        if collecting:
-            gc.enable()
+    return getattr(import_module(f"affinitas.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

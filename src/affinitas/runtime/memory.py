@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import psutil
-
 #: Requests below this are not worth a look at the system.
 _SMALL = 64 << 20
 #: A container's limit, use and statistics, and the statistic that counts reclaimable file pages.
@@ -20,6 +18,8 @@ _CGROUPS = (
 
 def available() -> int:
     """Bytes that this process can still take, within container and address-space limits."""
+    import psutil  # small fits never ask, and need not load it
+
     free = [int(psutil.virtual_memory().available)]
     for folder, limit, used, reclaimable in _CGROUPS:
         try:
