@@ -11,7 +11,7 @@ import numpy as np
 from affinitas import inputs
 from affinitas.distributed import tasks
 from affinitas.distributed.tasks import Points, Space
-from affinitas.runtime.arrays import Array, slices
+from affinitas.runtime.arrays import Array, Indices, slices, totals_by
 from affinitas.runtime.progress import silent
 from affinitas.solve import routes
 from affinitas.solve.problem import Result, Settings, check_count
@@ -170,12 +170,8 @@ class Partitions:
         sizes = np.bincount(
             self.space.source(exemplars.data).extend(points.data).assign()[0], minlength=clusters
         )
-        grouping = self.space.problem(
-            exemplars._replace(weight=sizes + np.ones(clusters), earned=np.zeros(clusters)),
-            0.0,
-            regions,
-        )
-        region = routes.solve(grouping, Settings(seed=settings.seed)).assignment.labels
+        grouping = exemplars._replace(weight=sizes + np.ones(clusters), earned=np.zeros(clusters))
+        region = self._grouped(grouping, regions, settings.seed)
         shared = opaque(exemplars)
         hands = [
             _later(
@@ -201,6 +197,23 @@ class Partitions:
             for r, count in enumerate(np.bincount(region))
         ]
         return Points.join(list(dask.compute(*found)))
+
+    def _grouped(self, exemplars: Points, count: int, seed: int) -> Indices:
+        """About `count` groups of neighbours. Heavy ones split again, or one task would do it all."""
+
+        def split(members: Indices, parts: int) -> Indices:
+            problem = self.space.problem(exemplars.take(members), 0.0, parts)
+            return routes.solve(problem, Settings(seed=seed)).assignment.labels
+
+        region, fair = split(np.arange(len(exemplars.data)), count), exemplars.weight.sum() / count
+        for _ in range(count):
+            loads = totals_by(region, exemplars.weight)
+            members = np.flatnonzero(region == np.argmax(loads))
+            if loads.max() < 1.5 * fair or len(members) < 32:
+                break
+            labels = split(members, max(2, int(loads.max() / fair)))
+            region[members[labels > 0]] = len(loads) - 1 + labels[labels > 0]
+        return region
 
     def _refine(self, exemplars: Points, settings: Settings) -> tuple[Points, float]:
         """Move each exemplar to the row nearest its cluster's centre, while that pays."""
