@@ -199,7 +199,7 @@ class Partitions:
         return Points.join(list(dask.compute(*found)))
 
     def _grouped(self, exemplars: Points, count: int, seed: int) -> Indices:
-        """About `count` groups of neighbours. Heavy ones split again, or one task would do it all."""
+        """About `count` groups of neighbours. Heavy ones split again, to share out the work."""
 
         def split(members: Indices, parts: int) -> Indices:
             problem = self.space.problem(exemplars.take(members), 0.0, parts)
