@@ -17,13 +17,15 @@ def fit(X, sample_weight=None, **parameters):
 
 @pytest.mark.parametrize("kind", naive.KINDS)
 @pytest.mark.parametrize("fixed", [False, True])
-def test_small_problems_reach_the_optimum_and_the_bound_holds(kind, fixed):
+@pytest.mark.parametrize("on_rows", [False, True])
+def test_small_problems_reach_the_optimum_and_the_bound_holds(kind, fixed, on_rows):
     for seed in range(20):
         rng = np.random.default_rng(seed)
         S = naive.random_matrix(kind, rng.integers(6, 41), rng)
         count = int(rng.integers(1, len(np.unique(S, axis=0)) + 1)) if fixed else None
         preference = 0.0 if fixed else np.median(S[np.isfinite(S)]) * rng.choice([0.3, 1, 5]) - 0.01
         options = {"affinity": "precomputed", "preference": preference, "n_clusters": count}
+        options["n_neighbors"] = len(S) if on_rows else None
         if (best := naive.optimum(S, preference, count)) is None:
             with pytest.raises(ValueError, match="reach every point"):
                 fit(S, **options)
@@ -37,13 +39,14 @@ def test_small_problems_reach_the_optimum_and_the_bound_holds(kind, fixed):
             assert fit(S, certify=True, polish=polish, **options).upper_bound_ >= best - 1e-7
 
 
+@pytest.mark.parametrize("n_neighbors", [None, 90], ids=["on a table", "on rows"])
 @given(kind=st.sampled_from(naive.KINDS), seed=st.integers(0, 1000), weighted=st.booleans())
-def test_no_single_move_helps_after_polish(kind, seed, weighted):
+def test_no_single_move_helps_after_polish(n_neighbors, kind, seed, weighted):
     rng = np.random.default_rng(seed)
     S = naive.random_matrix(kind, 90, rng)
     preference = -rng.uniform(1, 30, 90)
     weight = rng.exponential(size=90) * (rng.random(90) < 0.8) if weighted else None
-    model = fit(S, weight, affinity="precomputed", preference=preference)
+    model = fit(S, weight, affinity="precomputed", preference=preference, n_neighbors=n_neighbors)
     with np.errstate(invalid="ignore"):
         rival = naive.best_neighbour(
             np.maximum(S, -1e9), preference, model.cluster_centers_indices_, weight
@@ -51,6 +54,21 @@ def test_no_single_move_helps_after_polish(kind, seed, weighted):
     if not (weighted and kind == "sparse"):
         assert rival <= model.net_similarity_ + 1e-8
     assert np.isfinite(S[np.arange(90), model.cluster_centers_indices_[model.labels_]]).all()
+
+
+@given(seed=st.integers(0, 1000), k=st.integers(1, 12), tails=st.sampled_from([0.3, 1, 30]))
+def test_no_swap_helps_a_few_large_clusters(seed, k, tails):
+    rng = np.random.default_rng(seed)
+    X, allowed = rng.standard_t(tails, (450, 2)), rng.random(450) < 0.7
+    weight = rng.exponential(size=450) * (rng.random(450) < 0.9)
+    model = AffinityPropagation(n_clusters=k).fit(X, sample_weight=weight, candidates=allowed)
+    exemplars, loss = model.cluster_centers_indices_, -neg_sq(X) * weight[:, None]
+    assert len(exemplars) == k
+    assert allowed[exemplars].all()
+    for leaves in range(k):
+        rest = loss[:, np.delete(exemplars, leaves)].min(axis=1, initial=np.inf, keepdims=True)
+        best_swap = np.minimum(loss[:, allowed], rest).sum(axis=0).min()
+        assert best_swap >= -model.net_similarity_ * (1 - 1e-9)
 
 
 def test_the_gap_is_the_bounds_share_of_the_cost_whatever_the_offset():

@@ -181,3 +181,12 @@ def test_minimax_attaches_new_points_through_their_nearest_neighbour():
     X = np.vstack([line, [[0, 5], [0, 6], [0, 7]]])
     model = AffinityPropagation(affinity="minimax", n_clusters=2).fit(X)
     assert model.predict([[0, 1.5], [0.5, 4.5]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("affinity", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("shape", [(8, 1), (13, 10), (61, 11), (70, 16), (203, 45)], ids=str)
+@pytest.mark.parametrize("kind", ["f4", "f8"])
+def test_a_table_holds_the_same_bits_as_single_pairs(affinity, shape, kind):
+    X = np.random.default_rng(0).normal(size=shape).astype(kind)
+    singly = metrics.build(affinity, X).values(*np.divmod(np.arange(len(X) ** 2), len(X)))
+    np.testing.assert_array_equal(metrics.build(affinity, X).dense().ravel(), singly)

@@ -2,7 +2,7 @@
 
 LLVM will not vectorise a loop that tracks two maxima, and its remainder loops dominate on short
 rows. These are its portable vector operations: one register each with AVX-512, several elsewhere.
-No operation reorders or fuses arithmetic, so every machine computes the same bits.
+None reorders arithmetic, so the width of the registers never shows in a result.
 
 numba's cache does not notice edits to this file: delete `__pycache__` after changing it.
 """
@@ -13,6 +13,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
@@ -113,6 +114,14 @@ _arithmetic(operator.mul, ir.IRBuilder.fmul)
 maximum, minimum = _lanewise(_larger), _lanewise(_smaller)
 largest, summed = _across(_larger), _across(ir.IRBuilder.fadd)
 spread = _operation(_lanes)(lambda builder, value: _spread(builder, value))
+
+
+@_operation(_lanes)
+def minus_square(builder: Any, total: Any, gaps: Any) -> Any:
+    """`total - gaps * gaps`, rounded once on processors that can fuse the two."""
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+    function = get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f64")
+    return builder.call(function, [builder.fneg(gaps), gaps, total])
 
 
 @_operation(_lanes)

@@ -136,12 +136,19 @@ class Similarity(ABC):
         return np.concatenate(found) if found else np.empty(0)
 
     def dense(self) -> Floats:
-        """The whole matrix, for small sources."""
-        height, width = self.shape
-        matrix = np.empty(self.shape)
-        for part in slices(height, (1 << 20) // width):
-            rows, columns = np.divmod(np.arange(part.start * width, part.stop * width), width)
-            matrix[part] = self.pairs(rows, columns).reshape(-1, width)
+        """The whole matrix, for small sources. It may be shared, so leave it unchanged."""
+        matrix, width = np.empty(self.shape), self.shape[1]
+
+        def fill(part: slice) -> None:
+            scores = self.scores(np.arange(part.start, part.stop))
+            if scores.relative:
+                pairs = np.divmod(np.arange(part.start * width, part.stop * width), width)
+                matrix[part] = self.pairs(*pairs).reshape(-1, width)
+            else:
+                matrix[part] = self.finish(scores.values[scores.rows])
+
+        with self.scoring():
+            threads.run(fill, slices(self.shape[0], min(self.block_rows(), (1 << 18) // width)))
         return matrix
 
     def distances(self, rows: Indices) -> Floats:

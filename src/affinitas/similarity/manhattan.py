@@ -19,7 +19,7 @@ class Manhattan(Vectors):
     def _by_axis(self) -> Array:
         return np.ascontiguousarray(self.screen.targets[:, :-2].T)
 
-    def scores(self, rows: Indices, first: int = 0) -> Scores:
+    def estimates(self, rows: Indices, first: int) -> Scores:
         """Sums in float32, over the same centred coordinates as the Euclidean screen."""
         lifted, too_far = self.lift(rows)
         points = np.ascontiguousarray(lifted[:, :-2])

@@ -51,6 +51,14 @@ class Matrix(Similarity):
             block = matrix[rows, first:]
         return exact_scores(np.ascontiguousarray(block, self._kind))
 
+    def dense(self) -> Floats:
+        matrix, whole = self._matrix, self._rows is None and self._columns is None
+        return (
+            matrix
+            if whole and matrix.dtype == float and matrix.flags.c_contiguous
+            else super().dense()
+        )
+
     def select(self, rows: Indices | None, columns: Indices | None) -> "Matrix":
         kept_rows = self._rows if rows is None else _within(self._rows, rows)
         kept_columns = self._columns if columns is None else _within(self._columns, columns)

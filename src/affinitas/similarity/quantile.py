@@ -69,7 +69,7 @@ def _extreme(source: Similarity, rows: Indices, sample: Floats, kept: Indices, s
 
 
 def _weigh(source: Similarity, rows: Indices, columns: Indices, mass: Floats) -> Tally:
-    values, masses = source.values(rows, columns), mass[rows] * mass[columns]
+    values, masses = source.raw_pairs(rows, columns), mass[rows] * mass[columns]
     counted = np.isfinite(values) & (masses > 0)
     return Tally(values[counted], masses[counted])
 

@@ -1,7 +1,7 @@
 """Dense vectors under squared Euclidean distance, or any similarity that falls as it grows."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -19,11 +19,15 @@ from affinitas.runtime.arrays import (
     totals_by,
 )
 from affinitas.runtime.jit import kernel
-from affinitas.runtime.simd import LANES, load, maximum, spread, summed
-from affinitas.similarity.base import Curve, Similarity, pick
+from affinitas.runtime.simd import LANES, load, spread, summed
+from affinitas.similarity import distances
+from affinitas.similarity.base import Curve, Similarity, exact_scores, pick
 from affinitas.similarity.selection import Scores
-from affinitas.similarity.tree import MAX_DIMENSIONS, Tree, suits
+from affinitas.similarity.tree import Tree, suits
 from affinitas.similarity.twins import identical_rows
+
+#: How many times less a pair costs in a table of all of them than on its own.
+_TABLE_SPEED = 12
 
 
 def as_points(data: Array) -> Array:
@@ -47,6 +51,9 @@ class Vectors(Similarity):
     """
 
     metric = squared = True
+    #: Kept for all pairs of long points: exact values, or else float32 scores.
+    _table: Floats | None = None
+    _products: Array | None = None
 
     def __init__(
         self,
@@ -85,9 +92,11 @@ class Vectors(Similarity):
         return self.finish(np.zeros(self.shape[0]))
 
     def values(self, rows: Indices, columns: Indices) -> Floats:
+        if self._table is not None:
+            return self._table[rows, columns]
         found = np.empty(len(rows))
         rows, columns = frozen(np.ascontiguousarray(rows)), frozen(np.ascontiguousarray(columns))
-        _distances(self.queries, self.targets, rows, columns, self.squared, found)
+        distances.of_pairs(self.queries, self.targets, rows, columns, self.squared, found)
         return found
 
     def weighted_sums(self, labels: Indices, weight: Floats, count: int) -> Floats:
@@ -148,6 +157,11 @@ class Vectors(Similarity):
         return Scores(lifted, np.arange(len(rows)), absolute, 4 * error, 2 / scale / scale)
 
     def scores(self, rows: Indices, first: int = 0) -> Scores:
+        if self._table is None:
+            return self.estimates(rows, first)
+        return exact_scores(self._table[rows, first:]) if first else exact_scores(self._table, rows)
+
+    def estimates(self, rows: Indices, first: int) -> Scores:
         scores = self.factors(rows)
         if self._products is None:
             return scores._replace(values=scores.values @ self.screen.targets[first:].T)
@@ -155,15 +169,30 @@ class Vectors(Similarity):
             return scores._replace(values=self._products[rows, first:])
         return scores._replace(values=self._products, rows=rows)
 
-    @cached_property
-    def _products(self) -> Array | None:
-        """All scores, where points are so long that these are little larger than the data itself.
+    @property
+    def _long(self) -> bool:
+        """Whether points are so long that a value for each pair is little larger than the data."""
+        return self._square and LANES <= self.shape[0] <= min(8 * self.targets.shape[1], 8192)
 
-        Each product is then computed once for both of its pairs, and for every later search.
-        """
+    def _expect(self, rows: int, pairs: int) -> None:
+        """Before scoring this many rows and looking up this many pairs, keep all if that pays."""
+        size = self.shape[0]
+        if self._long and self._table is None:
+            if pairs * _TABLE_SPEED > size**2 or size <= 100 * _TABLE_SPEED:
+                self._tabulate()
+            elif self.squared and self._products is None and rows > size / 8:
+                self._products = self._multiplied()
+
+    def _tabulate(self) -> Floats:
+        """The values are the same bits as ever, so keeping them never shows in a result."""
+        if self._table is None:
+            self._products = None
+            self._table = frozen(distances.of_all(self.targets, self.squared))
+        return self._table
+
+    def _multiplied(self) -> Array:
+        """All scores, each computed once for both of its pairs."""
         size, targets = self.shape[0], self.screen.targets
-        if not (self._square and self.squared and size <= min(8 * targets.shape[1], 8192)):
-            return None
         products = np.empty(self.shape, np.float32)
 
         def fill(part: slice) -> None:
@@ -172,20 +201,38 @@ class Vectors(Similarity):
             for tile in slices(size - part.stop, 256):
                 products[later][tile, part] = products[part, later][:, tile].T
 
-        threads.run(fill, slices(size, 384))
+        with threads.serial_blas:
+            threads.run(fill, slices(size, 384))
         return products
 
-    @contextmanager
-    def scoring(self) -> Iterator[None]:
+    def dense(self) -> Floats:
+        if self._square and self.shape[0] >= LANES:
+            return self.finish(self._tabulate())
+        return super().dense()
+
+    def nearest(self, rows: Indices, count: int) -> tuple[Columns, Floats]:
+        self._expect(len(rows), len(rows) * count)
+        return super().nearest(rows, count)
+
+    def raw_pairs(self, rows: Indices, columns: Indices) -> Floats:
+        self._expect(0, len(rows))
+        return super().raw_pairs(rows, columns)
+
+    def _multiplying(self) -> AbstractContextManager[None]:
+        if self._table is not None:
+            return nullcontext()
+        _ = self.screen
         # BLAS starts no threads for small products, and asking it not to takes as long as one.
         small = self.shape[0] * self.targets.size < 1 << 18
-        with nullcontext() if small else threads.serial_blas:
-            _ = self._products
-            yield
+        return nullcontext() if small else threads.serial_blas
+
+    def scoring(self) -> AbstractContextManager[None]:
+        self._expect(self.shape[0], 0)
+        return self._multiplying()
 
     def searching(self) -> AbstractContextManager[None]:
         if self.exhaustive:
-            return self.scoring()
+            return self._multiplying()
         _ = self.tree
         return nullcontext()
 
@@ -225,23 +272,3 @@ def _lift(points: Array, centre: Floats, scale: float, lifted: Array) -> None:
         for value in out[whole:width]:
             norm += np.float64(value) * np.float64(value)
         out[width], out[width + 1] = norm, 1.0
-
-
-@kernel
-def _distances(
-    queries: Array, targets: Array, rows: Indices, columns: Indices, squared: bool, out: Floats
-) -> None:
-    """Minus the distance of each pair. Where a tree might serve, it adds in the tree's order."""
-    width = queries.shape[1]
-    whole = width - width % LANES if width > MAX_DIMENSIONS else 0
-    for pair in range(len(out)):
-        x, y = queries[rows[pair]], targets[columns[pair]]
-        lanes = spread(0.0)
-        for j in range(0, whole, LANES):
-            gaps = load(x, j) - load(y, j)
-            lanes = lanes - (gaps * gaps if squared else maximum(gaps, 0.0 - gaps))
-        total = summed(lanes)
-        for j in range(whole, width):
-            gap = np.float64(x[np.uintp(j)]) - np.float64(y[np.uintp(j)])
-            total -= gap * gap if squared else abs(gap)
-        out[pair] = total

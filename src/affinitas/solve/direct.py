@@ -4,15 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from affinitas.runtime.arrays import Flags, Floats, Indices
+from affinitas.runtime.arrays import Flags, Floats, Indices, how_many
 from affinitas.solve import sweep
 from affinitas.solve.decode import Assignment, assign, cover, medoids, require_choices
 from affinitas.solve.improve import certify, improve
 from affinitas.solve.polish import LocalSearch, polish
 from affinitas.solve.problem import Problem, Run, Settings
 from affinitas.solve.rows import Rows
-from affinitas.solve.sizing import Forecast
+from affinitas.solve.sizing import FEW, Forecast
 from affinitas.solve.stopping import pass_messages
+from affinitas.solve.swaps import Table
+from affinitas.solve.table import polish_table, tabulated
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,13 @@ class Outcome:
     run: Run
     price: float = 0.0  # with a fixed count: about what one more exemplar would gain
     proof: Proof | None = None
+
+
+def better(old: Outcome, new: Outcome) -> Outcome:
+    """The one with the higher net similarity, and the old one's proof."""
+    if new.assignment.value.sum() < old.assignment.value.sum():
+        return old
+    return replace(new, proof=old.proof)
 
 
 def filled(problem: Problem, depth: int, settings: Settings, *, messages: bool = False) -> Rows:
@@ -49,6 +58,13 @@ def directly(problem: Problem, expected: Forecast, settings: Settings) -> Outcom
         del messages
     rows.drop_messages()
     if settings.polish or problem.n_clusters:
+        if table := tabulated(problem, expected, settings):
+            count = problem.n_clusters or int(np.clip(how_many(is_exemplar), 1, FEW))
+            believed = np.lexsort((-belief, ~is_exemplar, ~problem.allowed))[:count]
+            outcome = on_table(problem, table, believed, run, settings)
+            if not settings.certify:
+                return outcome
+            is_exemplar = problem.flags(outcome.assignment.exemplars)
         outcome = searched(rows, is_exemplar, run, settings, harder=settings.polish)
     else:
         if len(run.history):
@@ -74,6 +90,13 @@ def _all_alike(rows: Rows) -> Flags | None:
         ).any():
             return None
     return problem.flags(points if preference[0] > nearest[0] else points[:1])
+
+
+def on_table(
+    problem: Problem, table: Table, start: Indices, run: Run, settings: Settings
+) -> Outcome:
+    exemplars, price = polish_table(table, start, settings)
+    return Outcome(assign(problem, problem.flags(exemplars)), run, price)
 
 
 def searched(

@@ -23,10 +23,13 @@ PROVEN = 1 - 1e-9
 def _allowance(rows: Rows) -> float:
     """Extra work for small problems, where it costs milliseconds and often finds the optimum."""
     size = rows.problem.size
-    work = (
-        5e6 if size < 100 else min(24.0 * size**2, 0.12 * size**3, 2e7) * min(1, 1500 / size) ** 2
-    )
-    return float(work * (3 if rows.problem.n_clusters else 1))
+    if size < 100:
+        return 5e6
+    if rows.problem.n_clusters:
+        work = min(0.014 * size**3, 6e7)
+    else:
+        work = min(24.0 * size**2, 0.12 * size**3, 2e7)
+    return float(work * min(1, 1500 / size) ** 2)
 
 
 def _certifying_steps(rows: Rows, share: float = 1.0) -> list[Floats]:

@@ -143,8 +143,7 @@ class Messages:
         pool, points, clock, problem = self.rows.pool, self.points, self._clock, self.rows.problem
         awake = self._awake
         barred = points.preference == -np.inf
-        similarity = problem.source.dense()
-        similarity[:, barred] = -np.inf
+        similarity = np.where(barred, -np.inf, problem.source.dense())
         responsibility = clock["gain"] * similarity - points.level[:, None]
         owed = np.maximum(responsibility - np.maximum(points.total, 0), 0)
         kept, size = clock["pending"], problem.size

@@ -15,6 +15,11 @@ _CALL_WORK = 100_000_000
 _NOBODY = np.empty(0, np.intp)
 
 
+def price_between(more: float, fewer: float) -> float:
+    """A cost per exemplar, from what one more would gain and what one fewer would lose."""
+    return float(min((more + fewer) / 2, 2 * more) if more > 0 else fewer / 2)
+
+
 class LocalSearch:
     """A set of exemplars on a fixed pool. `regret` is the ceiling minus its net similarity."""
 
@@ -82,7 +87,7 @@ class LocalSearch:
         sites = self._prepare().sites
         more = (sites.gain - sites.cost)[~self.is_exemplar].max(initial=0.0)
         fewer = sites.loss[self.is_exemplar].min()
-        return float(min((more + fewer) / 2, 2 * more) if more > 0 else fewer / 2)
+        return price_between(more, fewer)
 
     def _prepare(self) -> moves.Search:
         if self._search is None:

@@ -12,7 +12,7 @@ from affinitas.runtime.arrays import Flags, how_many
 from affinitas.similarity.neighbours import Neighbours, pays
 from affinitas.solve.coarsen import promising, recentre, sampled
 from affinitas.solve.decode import Assignment, assign
-from affinitas.solve.direct import Outcome, certified, filled, searched
+from affinitas.solve.direct import Outcome, better, certified, filled, searched
 from affinitas.solve.problem import Problem, Settings
 
 #: The most pairs that refining keeps at once.
@@ -89,7 +89,7 @@ def _on_sample(problem: Problem, outcome: Outcome, settings: Settings) -> Outcom
     start = replace(outcome, assignment=assign(small, problem.flags(before.exemplars)[points]))
     found = _among(small, start, kept[points], settings, harder=True)
     after = recentred(problem, problem.flags(points[found.assignment.exemplars]), 1, 8, settings)
-    return _better(outcome, replace(found, assignment=after))
+    return better(outcome, replace(found, assignment=after))
 
 
 def _among(
@@ -107,10 +107,4 @@ def _among(
         found = replace(
             found, assignment=assign(problem, problem.flags(found.assignment.exemplars))
         )
-    return _better(outcome, found)
-
-
-def _better(old: Outcome, new: Outcome) -> Outcome:
-    if new.assignment.value.sum() < old.assignment.value.sum():
-        return old
-    return replace(new, proof=old.proof)
+    return better(outcome, found)

@@ -2,22 +2,27 @@
 
 from dataclasses import replace
 
+from affinitas.similarity.matrix import Matrix
 from affinitas.similarity.neighbours import Neighbours, can_approximate, is_huge
 from affinitas.solve.coarsen import condense
-from affinitas.solve.direct import Outcome, certified, directly, filled
+from affinitas.solve.direct import Outcome, better, certified, directly, filled, on_table
 from affinitas.solve.problem import NoExemplarError, Problem, Settings
 from affinitas.solve.refine import recentred, refine
-from affinitas.solve.sizing import Forecast, forecast
-
-#: From this cluster size on, representatives are faster than exact messages.
-_LARGE_CLUSTER = 80
+from affinitas.solve.sizing import LARGE_CLUSTER, Forecast, by_count, forecast
+from affinitas.solve.swaps import Table
+from affinitas.solve.table import tabulated
 
 
 def solve(problem: Problem, settings: Settings) -> Outcome:
     """The route follows from the data and the settings alone, never from the machine."""
-    expected = forecast(problem)
     if settings.method == "exact":
-        return directly(problem, expected, settings)
+        return directly(problem, forecast(problem), settings)
+    # A given count says enough to choose the table, which needs no other forecast.
+    guess = by_count(problem) if problem.n_clusters else forecast(problem)
+    roomy = problem.size > 10 * guess.clusters + 160
+    if roomy and (table := tabulated(problem, guess, settings)):
+        return _by_table(problem, table, guess, settings)
+    expected = forecast(problem) if problem.n_clusters else guess
     willing = settings.method == "approximate"
     if count := _representatives(problem, expected, willing):
         return _coarsened(problem, expected, count, settings)
@@ -34,10 +39,10 @@ def _representatives(problem: Problem, expected: Forecast, willing: bool) -> int
     if is_huge(problem.source):
         count = min(count, max(30_000, int(10 * expected.clusters)))
     most = int(problem.size / 2.5)
-    if (size > _LARGE_CLUSTER and count < most) or (willing and count < 2 * most):
+    if (size > LARGE_CLUSTER and count < most) or (willing and count < 2 * most):
         return count
     # A few huge clusters among many small ones would make rows as deep as a matrix.
-    deep = size > 4 * _LARGE_CLUSTER or (size > _LARGE_CLUSTER and size * problem.size > 5e6)
+    deep = size > 4 * LARGE_CLUSTER or (size > LARGE_CLUSTER and size * problem.size > 5e6)
     if deep and most > max(400, 2 * (problem.n_clusters or 0)):
         return most
     return 0
@@ -55,6 +60,26 @@ def _coarsened(problem: Problem, expected: Forecast, count: int, settings: Setti
         except NoExemplarError:  # forbidden pairs defeat the sample, but perhaps not the whole
             pass
     return directly(problem, expected, settings)
+
+
+def _by_table(problem: Problem, table: Table, expected: Forecast, settings: Settings) -> Outcome:
+    """Solve on a few representatives, and go on from there with all pairs."""
+    count = int(min(problem.size / 2.5, 12 * expected.clusters + 32))
+    coarse, points = condense(
+        replace(problem, source=Matrix(table.similarity)), count, settings.seed
+    )
+    first = solve(coarse, replace(settings, certify=False, method="exact"))
+    start, run = points[first.assignment.exemplars], replace(first.run, exact=False)
+    outcome = on_table(problem, table, start, run, settings)
+    if not settings.certify:
+        return outcome
+    outcome, offers = certified(
+        filled(problem, int(1.2 * expected.size) + 24, settings), outcome, settings
+    )
+    count = len(outcome.assignment.exemplars)
+    if settings.polish and len(offers) >= count:
+        return better(outcome, on_table(problem, table, offers[:count], run, settings))
+    return outcome
 
 
 def _by_neighbours(problem: Problem, expected: Forecast, settings: Settings) -> Outcome:

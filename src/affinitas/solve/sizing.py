@@ -15,7 +15,9 @@ from affinitas.solve.problem import Problem
 #: No probe looks at more neighbours than this.
 _DEEPEST = 4096
 #: So few points are not worth judging: their rows are fetched whole.
-_FEW = 128
+FEW = 128
+#: From this cluster size on, representatives are faster than exact messages.
+LARGE_CLUSTER = 80
 #: Larger problems are first judged on a sample of this many points.
 _SAMPLE = 100_000
 
@@ -32,8 +34,14 @@ class Forecast:
         return int(2.5 * self.typical_size * how_many(problem.allowed) / problem.size) + 24
 
 
+def by_count(problem: Problem) -> Forecast:
+    """What a given count says without a look at the data, which leaves the price unknown."""
+    size = problem.size / (problem.n_clusters or 1)
+    return Forecast(problem.size / size, size, size, np.nan)
+
+
 def forecast(problem: Problem) -> Forecast:
-    if problem.size <= _FEW and not problem.n_clusters:
+    if problem.size <= FEW and not problem.n_clusters:
         return Forecast(problem.size**0.5, problem.size**0.5, problem.size, 0.0)
     rng = np.random.default_rng(0)
     if problem.size > 2 * _SAMPLE and problem.source.complete and not problem.n_neighbors:
