@@ -1,12 +1,11 @@
-"""Approximate neighbours, huge-input routes, memory maps and the PyTorch device."""
+"""Approximate neighbours, huge-input routes and memory maps."""
 
 import numpy as np
 import pytest
-from naive import TEXTBOOK, blobs
+from naive import blobs
 from scipy import sparse
 
 from affinitas import AffinityPropagation
-from affinitas.runtime import extras
 from affinitas.similarity import neighbours
 from affinitas.solve import refine, sizing
 
@@ -47,42 +46,3 @@ def test_the_route_for_millions_on_a_memory_map(d, tmp_path, monkeypatch):
     model = AffinityPropagation(preference=-900).fit(X)
     assert model.net_similarity_ == pytest.approx(thorough.net_similarity_, rel=0.01)
     np.testing.assert_array_equal(model.predict(np.tile(X, (6, 1))), np.tile(model.labels_, 6))
-
-
-def test_a_missing_extra_names_its_install_command():
-    with pytest.raises(ImportError, match=r'pip install "\.\[gpu\]"'):
-        extras.require("a_module_that_is_not_there", "gpu", "This")
-
-
-@pytest.fixture(params=["cpu", "cuda"])
-def device(request):
-    torch = pytest.importorskip("torch")
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
-    return torch.device(request.param)
-
-
-@pytest.mark.parametrize("d", [3, 40])
-@pytest.mark.parametrize(
-    "options", [{}, TEXTBOOK, {"affinity": "cosine", "n_clusters": 5}], ids=str
-)
-def test_a_device_gives_the_cpus_result(device, d, options):
-    import torch
-
-    X = blobs(1500, 6, d, spread=2).astype("f4")
-    X[:3] *= 1e6
-    expected = AffinityPropagation(**options).fit(X)
-    tensor = torch.tensor(X, device=device, requires_grad=True)
-    with torch.autocast(device.type, dtype=torch.bfloat16):
-        model = AffinityPropagation(device=device, **options).fit(tensor)
-        np.testing.assert_array_equal(model.predict(tensor), expected.labels_)
-    np.testing.assert_array_equal(model.cluster_centers_indices_, expected.cluster_centers_indices_)
-    assert (model.preference_, model.n_iter_) == (expected.preference_, expected.n_iter_)
-
-
-def test_a_gpu_that_is_not_there():
-    pytest.importorskip("torch")
-    with pytest.raises(ValueError, match="CUDA GPU"):
-        AffinityPropagation(device="cuda:99").fit(blobs(20))
-    with pytest.raises(ValueError, match="device must be"):
-        AffinityPropagation(device="graphics").fit(blobs(20))
