@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from naive import blobs, neg_sq, same_partition
+from scipy import sparse
 
 from affinitas import AffinityPropagation
 
 distributed = pytest.importorskip("distributed")
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 
@@ -54,9 +56,38 @@ def test_a_data_frame_with_weights_candidates_and_empty_partitions():
     )
 
 
+def test_weights_stay_with_their_rows_after_a_shuffle():
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(w=1.0 * (TRUTH < 3), key=range(12_000))
+    frame = dd.from_pandas(frame, npartitions=16)
+    # This shuffle orders a partition's rows by when their pieces happen to be written.
+    with dask.config.set(scheduler="threads"):
+        frame = frame.shuffle("key", shuffle_method="disk")
+        model = AffinityPropagation(n_clusters=3).fit(frame[list("abcd")], sample_weight=frame.w)
+    assert set(TRUTH[neg_sq(model.cluster_centers_, X).argmax(axis=1)]) == {0, 1, 2}
+
+
+def test_n_clusters_reaches_every_candidate_and_distinct_row():
+    model = AffinityPropagation(n_clusters=200)
+    model.fit(da.from_array(X, chunks=1000), sample_weight=2, candidates=np.arange(12_000) < 200)
+    assert model.cluster_centers_indices_.tolist() == list(range(200))
+    rare = da.from_array(np.vstack([np.zeros((9000, 4)), X[:40]]), chunks=3000)
+    assert AffinityPropagation(n_clusters=41).fit(rare).net_similarity_ == 0
+    with pytest.raises(ValueError, match=r"the 41 distinct.*n_samples=9040"):
+        AffinityPropagation(n_clusters=42).fit(rare)
+
+
+def test_a_bad_row_can_be_found_from_the_message():
+    places = np.zeros((3000, 2))
+    places[2500, 0] = 95
+    with pytest.raises(ValueError, match="starts at row 2,000: Row 500 has latitude 95"):
+        AffinityPropagation(affinity="haversine").fit(da.from_array(places, chunks=1000))
+
+
 def test_what_cannot_be_distributed_is_refused():
     with pytest.raises(ValueError, match="certify needs the data in one process"):
         AffinityPropagation(certify=True).fit(da.from_array(X))
+    with pytest.raises(ValueError, match="Sparse data"):
+        AffinityPropagation().fit(da.from_array(X).map_blocks(sparse.csr_array))
     with pytest.raises(ValueError, match="NaN"):
         AffinityPropagation().fit(da.from_array(np.where(X > 20, np.nan, X), chunks=4000))
 

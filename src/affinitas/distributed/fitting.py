@@ -1,6 +1,6 @@
 """The steps of a distributed fit. Only samples, representatives and exemplars leave the workers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,8 @@ import dask.array
 import numpy as np
 
 from affinitas import inputs
-from affinitas.distributed import tasks
+from affinitas.distributed import blocks, tasks
+from affinitas.distributed.blocks import later
 from affinitas.distributed.tasks import Points, Space
 from affinitas.runtime.arrays import Array, Indices, slices, totals_by
 from affinitas.runtime.progress import silent
@@ -26,64 +27,44 @@ _ROWS_PER_CLUSTER = 300
 _REGION = 30_000
 
 
-def _later(function: Callable[..., Any], *arguments: Any) -> Any:
-    return dask.delayed(function)(*arguments)
-
-
 def opaque(value: Any) -> Any:
     """An argument that Dask puts in the graph once, and passes on without taking it apart."""
     return dask.delayed([value], traverse=False)[0]
 
 
-def _blocks(data: Any) -> list[Any]:
-    if isinstance(data, dask.array.Array):
-        return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
-    return list(data.to_delayed())
-
-
-def _lengths(data: Any) -> list[int]:
-    if isinstance(data, dask.array.Array) and not np.isnan(data.shape[0]):
-        return list(data.chunks[0])
-    return list(dask.compute(*(_later(len, block) for block in _blocks(data))))
-
-
-def _aligned(name: str, values: Any, lengths: list[int]) -> list[Any]:
-    """One value for each row, cut like the rows."""
-    if values is None:
-        return [None] * len(lengths)
-    if dask.is_dask_collection(values):
-        pieces = zip(_blocks(values), _lengths(values), strict=True)
-        values = dask.array.concatenate(
-            [dask.array.from_delayed(_later(np.asarray, b, float), (n,), float) for b, n in pieces]
-        )
-    values = dask.array.asarray(values)
-    if values.shape != (sum(lengths),):
-        raise ValueError(f"{name} must hold one value for each of the {sum(lengths)} points.")
-    return _blocks(values.rechunk((tuple(lengths),)))
+def _combined(function: Callable[..., Any], results: list[Any], *arguments: Any) -> Any:
+    """One result from many, by a function of a few at a time."""
+    while len(results) > 1:
+        groups = slices(len(results), _FAN_IN)
+        results = [later(function, results[group], *arguments) for group in groups]
+    return results[0]
 
 
 class Partitions:
     """The rows, kept on the workers."""
 
     def __init__(self, data: Any, weight: Any, candidates: Any, space: Space, seed: int):
-        self.space, self._lengths = space, _lengths(data)
+        data, weight, candidates = blocks.settled(data, weight, candidates)
+        self.space, self._lengths = space, blocks.lengths(data)
         self.size = sum(self._lengths)
         if not self.size:
             raise ValueError("X is empty: there are no points to cluster.")
         pieces = zip(
-            _blocks(data),
+            blocks.split(data),
             (np.cumsum(self._lengths) - self._lengths).tolist(),
-            _aligned("sample_weight", weight, self._lengths),
-            _aligned("candidates", candidates, self._lengths),
+            blocks.aligned("sample_weight", weight, self._lengths),
+            blocks.aligned("candidates", candidates, self._lengths),
             strict=True,
         )
         loads = [
-            _later(tasks.load, *piece) for piece, n in zip(pieces, self._lengths, strict=True) if n
+            later(tasks.load, *piece, space)
+            for piece, n in zip(pieces, self._lengths, strict=True)
+            if n
         ]
         self._parts, self._lengths = dask.persist(*loads), [n for n in self._lengths if n]
         share = min(1.0, np.clip(self.size / 5, 1000, _SAMPLE) / self.size)
         drawn, weights, sites = zip(
-            *dask.compute(*(_later(tasks.sample, part, share, seed) for part in self._parts)),
+            *dask.compute(*(later(tasks.sample, part, share, seed) for part in self._parts)),
             strict=True,
         )
         self._sample, self._sites = Points.join(list(drawn)), sum(sites)
@@ -113,6 +94,8 @@ class Partitions:
         expected = n_clusters or forecast(self.space.problem(self._sample, price)).clusters
         settings.progress("Condensing partitions", 0, 1)
         points = self._representatives(expected, settings.seed)
+        if n_clusters:
+            points = self._with_enough_sites(points, n_clusters)
         exemplars, outcome = tasks.solved(points, price, n_clusters, self.space, settings)
         # Small clusters put many rows near a region's border; a second turn draws other borders.
         turns = settings.polish * (2 if self.size < 100 * len(exemplars.data) else 1)
@@ -122,17 +105,11 @@ class Partitions:
             exemplars = self._by_regions(exemplars, points, price, bool(n_clusters), seeded)
         exemplars, net = self._refine(exemplars, settings)
 
-        labels = [
-            _later(tasks.nearest, part.data, opaque(exemplars.data), self.space, 0)
-            for part in self._parts
-        ]
-        pieces = zip(labels, self._lengths, strict=True)
-        joined = dask.array.concatenate(
-            [dask.array.from_delayed(b, (n,), np.intp) for b, n in pieces]
-        )
+        rows = [part.data for part in self._parts]
+        labels = _assigned(rows, self._lengths, exemplars.data, self.space)[0]
         net -= price * len(exemplars.data)
         run = replace(outcome.run, exact=False)
-        return Result(exemplars.row, joined, net, run, outcome.price), exemplars.data
+        return Result(exemplars.row, labels, net, run, outcome.price), exemplars.data
 
     def _representatives(self, clusters: float, seed: int) -> Points:
         """Each partition may hold any or all of the clusters, so each gets enough for all."""
@@ -148,12 +125,21 @@ class Partitions:
             )
             lengths = np.minimum(np.ceil(wanted), sizes).astype(int).tolist()
             parts = [
-                _later(tasks.condensed, parts[group], count, self.space, seed)
+                later(tasks.condensed, parts[group], count, self.space, seed)
                 for group, count in zip(groups, lengths, strict=True)
             ]
             if sum(lengths) <= max(32 * clusters, _REGION) or len(parts) == 1:
                 return Points.join(list(dask.compute(*parts)))
             fan_in = _FAN_IN
+
+    def _with_enough_sites(self, points: Points, count: int) -> Points:
+        """Representatives follow the weight, and may miss distinct rows and candidates."""
+        if len(tasks.distinct_sites([points], count, self.space).data) == count:
+            return points
+        found = [later(tasks.distinct_sites, [part], count, self.space) for part in self._parts]
+        spare = _combined(tasks.distinct_sites, found, count, self.space).compute()
+        check_count(count, len(spare.data), self.size)
+        return Points.join([points, spare])
 
     def _by_regions(
         self, exemplars: Points, points: Points, price: float, fixed: bool, settings: Settings
@@ -174,7 +160,7 @@ class Partitions:
         region = self._grouped(grouping, regions, settings.seed)
         shared = opaque(exemplars)
         hands = [
-            _later(
+            later(
                 tasks.dealt,
                 part,
                 shared,
@@ -186,7 +172,7 @@ class Partitions:
             for part, length in zip(self._parts, self._lengths, strict=True)
         ]
         found = [
-            _later(
+            later(
                 tasks.solved_region,
                 [hand[r] for hand in hands],
                 price,
@@ -223,18 +209,14 @@ class Partitions:
             settings.progress("Refining", turn, rounds)
             exemplars = exemplars.take(np.argsort(exemplars.row))
             shared = opaque(exemplars)
-            served = [_later(tasks.serve, part, shared, self.space) for part in self._parts]
-            summary = _later(tasks.centres, [_later(tasks.without_labels, each) for each in served])
+            served = [later(tasks.serve, part, shared, self.space) for part in self._parts]
+            summary = later(tasks.centres, [later(tasks.without_labels, each) for each in served])
             middles = summary[1]
             nominees = [
-                _later(tasks.nominate, part, each.labels, middles, self.space)
+                later(tasks.nominate, part, each.labels, middles, self.space)
                 for part, each in zip(self._parts, served, strict=True)
             ]
-            while len(nominees) > 1:
-                nominees = [
-                    _later(tasks.elect, nominees[group]) for group in slices(len(nominees), _FAN_IN)
-                ]
-            net, elected = dask.compute(summary[0], nominees[0])
+            net, elected = dask.compute(summary[0], _combined(tasks.elect, nominees))
             gained = net - best_net
             if gained > 0:
                 best, best_net = exemplars, net
@@ -247,17 +229,17 @@ class Partitions:
 
 def nearest(data: Any, exemplars: Array, space: Space) -> tuple[Any, Any]:
     """Each row's cluster and its similarity to that exemplar, as lazy Dask arrays."""
-    blocks, shared = _blocks(data), opaque(exemplars)
-    lengths = data.chunks[0] if isinstance(data, dask.array.Array) else [np.nan] * len(blocks)
-    labels, similarities = (
-        dask.array.concatenate(
-            [
-                dask.array.from_delayed(
-                    _later(tasks.nearest, block, shared, space, part), (n,), kind
-                )
-                for block, n in zip(blocks, lengths, strict=True)
-            ]
-        )
-        for part, kind in enumerate((np.intp, np.float64))
+    parts = blocks.split(data)
+    lengths = data.chunks[0] if isinstance(data, dask.array.Array) else [np.nan] * len(parts)
+    return _assigned(parts, lengths, exemplars, space)
+
+
+def _assigned(
+    parts: list[Any], lengths: Sequence[float], exemplars: Array, space: Space
+) -> tuple[Any, Any]:
+    shared = opaque(exemplars)
+    found = [later(tasks.nearest, part, shared, space) for part in parts]
+    return (
+        blocks.joined([each[0] for each in found], lengths, np.intp),
+        blocks.joined([each[1] for each in found], lengths, np.float64),
     )
-    return labels, similarities

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from affinitas import inputs
 from affinitas.runtime import threads
@@ -78,10 +79,16 @@ class Space:
         )
 
 
-def load(block: Any, start: int, weight: Any, candidates: Any) -> Points:
-    data = inputs.check_data(block, "euclidean")
-    weight = inputs.check_weights(weight, len(data))
-    allowed = inputs.check_candidates(candidates, len(data))
+def load(block: Any, start: int, weight: Any, candidates: Any, space: Space) -> Points:
+    if sparse.issparse(block):
+        raise ValueError("Sparse data needs to be in one process; pass X.compute() instead.")
+    try:
+        data = inputs.check_data(block, "euclidean")
+        metrics.build(space.affinity, data)  # which refuses, say, a latitude of 95
+        weight = inputs.check_weights(weight, len(data))
+        allowed = inputs.check_candidates(candidates, len(data))
+    except ValueError as error:
+        raise ValueError(f"In the partition that starts at row {start:,}: {error}") from None
     return Points(data, start + np.arange(len(data)), weight, allowed, np.zeros(len(data)))
 
 
@@ -103,11 +110,21 @@ def condensed(parts: list[Points], count: int, space: Space, seed: int) -> Point
     weighed = replace(problem, weight=problem.weight + 1e-9 * (problem.weight.mean() or 1))
     kept, cell = represent(weighed, count, seed)
     if not points.allowed.all() and points.allowed.any():
-        sites = np.flatnonzero(points.allowed)
-        kept = np.union1d(kept, sites[problem.source.select(kept, sites).assign()[0]])
+        allowed = np.flatnonzero(points.allowed)
+        kept = np.union1d(kept, allowed[problem.source.select(kept, allowed).assign()[0]])
     coarse = pooled(problem, kept, cell)
     earned = coarse.preference - coarse.weight * coarse.source.diagonal()
     return points.take(kept)._replace(weight=coarse.weight, earned=earned)
+
+
+@on_one_thread
+def distinct_sites(parts: list[Points], count: int, space: Space) -> Points:
+    """Up to `count` distinct candidates among these rows, without their weight."""
+    points = Points.join(parts)
+    kept = np.flatnonzero(points.allowed)
+    if len(kept):
+        kept = kept[np.unique(space.source(points.data[kept]).twins())[:count]]
+    return points.take(kept)._replace(weight=np.zeros(len(kept)), earned=np.zeros(len(kept)))
 
 
 @on_one_thread
@@ -211,8 +228,8 @@ def elect(nominees: list[Nominees]) -> Nominees:
 
 
 @on_one_thread
-def nearest(block: Any, exemplars: Array, space: Space, part: int) -> Array:
-    """The labels (`part` 0) or similarities (1) of one block of new rows."""
-    if not len(block):
-        return np.empty(0, (np.intp, np.float64)[part])
-    return space.source(exemplars).extend(inputs.check_data(block, "euclidean")).assign()[part]
+def nearest(block: Any, exemplars: Array, space: Space) -> tuple[Indices, Floats]:
+    """The labels and similarities of one block of new rows."""
+    if not block.shape[0]:
+        return np.empty(0, np.intp), np.empty(0)
+    return space.source(exemplars).extend(inputs.check_data(block, "euclidean")).assign()
