@@ -62,6 +62,14 @@ def test_islands_keep_similar_clusters_close_and_typical_members_central():
     np.testing.assert_array_equal(placed.points, layout(fitted, "islands").points)
 
 
+def test_thousands_of_islands_in_tight_groups_do_not_pile_up():
+    centres = make_blobs(4000, 8, centers=12, random_state=0)[0]
+    model = AffinityPropagation(n_clusters=2).fit(centres[:20])
+    model.cluster_centers_indices_, model.labels_ = np.arange(4000), np.arange(4000)
+    points = layout(Fitted(model, centres), "islands").points
+    assert np.mean(KDTree(points).query(points, 2)[0][:, 1] < 1.8) < 0.02  # each has radius 1
+
+
 def test_a_giant_island_does_not_swallow_small_ones():
     distinct = np.random.default_rng(0).normal(size=(60, 20))
     fitted = fit(distinct.repeat([3000] + [3] * 59, axis=0), n_clusters=60)
@@ -72,7 +80,8 @@ def test_a_giant_island_does_not_swallow_small_ones():
 
 def test_a_sample_keeps_every_exemplar_and_small_clusters():
     fitted = fit(make_blobs([3000, 5, 5], cluster_std=0.01, random_state=0)[0], n_clusters=3)
-    rows = fitted.sample(300)
+    rows, stands_for = fitted.sample(300)
+    assert np.bincount(fitted.labels[rows], stands_for) == pytest.approx(fitted.sizes, rel=0.2)
     assert set(fitted.exemplars) <= set(rows)
     assert sorted(np.bincount(fitted.labels[rows])) == [5, 5, pytest.approx(300, rel=0.2)]
 

@@ -1,5 +1,6 @@
 import io
 from itertools import combinations
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -78,6 +79,34 @@ def test_text_is_never_mathtext(model):
     assert {ax.texts[0].get_text(), ax.get_xlabel()} == {names[0]}
     ax = render(plot.dendrogram(exemplar_hierarchy(model, X), ax=blank(), names=names))
     assert ax.get_yticklabels()[0].get_text().startswith(names[0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_control_characters_leave_an_svg_readable(model):
+    names, file = ["a\x1b[0m\0\udc80"] * len(X), io.BytesIO()
+    ax = plot.clusters(model, X, ax=blank(), names=names, axis_names=names[:2])
+    ax.figure.savefig(file, format="svg")
+    assert ElementTree.fromstring(file.getvalue()).tag.endswith("svg")
+
+
+def test_heavy_tails_leave_room_for_the_bulk(model):
+    data = 500 + np.random.default_rng(0).standard_cauchy((1000, 2))
+    heavy = AffinityPropagation().fit(data)
+    ax = render(plot.clusters(heavy, data, ax=blank()))
+    shown = (ax.transData - ax.transAxes).transform(data)
+    assert 0 < shown.min() < shown.max() < 1
+    assert (np.ptp(np.quantile(shown, [0.1, 0.9], axis=0), axis=0) > 0.15).all()
+    assert 500 in ax.get_xticks().round(-1)
+    assert "compressed" in ax.get_xlabel()
+    assert plot.clusters(model, X, ax=blank()).get_xscale() == "linear"
+
+
+def test_a_fit_on_dask_is_drawn_from_data_in_one_process():
+    lazy = pytest.importorskip("dask.array").from_array(X, chunks=30)
+    model = AffinityPropagation(n_clusters=3).fit(lazy)
+    assert plot.clusters(model, X, ax=blank()).get_title() == "3 clusters of 60 points"
+    with pytest.raises(ValueError, match="in one process"):
+        plot.clusters(model, lazy, ax=blank())
 
 
 def test_labels_of_many_clusters_do_not_overlap():

@@ -10,7 +10,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import silhouette_score
 
 from affinitas import AffinityPropagation
-from affinitas.report import write_report, writing
+from affinitas.report import facts, write_report, writing
 
 X, TRUTH = make_blobs([50, 30, 20], random_state=1)
 
@@ -22,7 +22,7 @@ def model():
 
 @pytest.fixture
 def content(model, tmp_path):
-    def written(**options):
+    def written(model=model, X=X, **options):
         write_report(tmp_path / "report.html", model, X, **options)
         packed = re.search('id="content".*?>(.*?)<', (tmp_path / "report.html").read_text("utf-8"))
         return json.loads(gzip.decompress(base64.b64decode(packed[1])))
@@ -56,6 +56,40 @@ def test_axes_are_in_the_users_units_if_the_map_is_of_their_features(content):
     assert found["axes"] == ["age", "pay"]
     assert found["low"] == pytest.approx(X.min(axis=0) * [3, 1000] + [50, 0])
     assert content(features={"age": X[:, 1], "pay": X[:, 0]})["map"]["axes"] is None
+
+
+def test_a_compressed_axis_has_ticks_in_the_users_units(content):
+    pay = np.random.default_rng(0).lognormal(10, 3, 300)
+    data = np.column_stack([(pay - pay.mean()) / pay.std(), np.arange(300) / 100])
+    model = AffinityPropagation(n_clusters=5).fit(data)
+    found = content(model, data, features={"pay": pay, "age": data[:, 1]})
+    numbers = np.frombuffer(base64.b64decode(found["rows"]["number"])).astype(int)
+    x = np.frombuffer(base64.b64decode(found["map"]["x"]), "<f4")
+    across, up = found["map"]["ticks"]
+    assert len(across) >= 4
+    assert up is None
+    for value, place in across:
+        np.testing.assert_array_equal(x < place, pay[numbers - 1] < value)
+
+
+def test_a_sample_speaks_for_all_rows(content, monkeypatch):
+    monkeypatch.setattr(writing, "_ROWS", 600)
+    monkeypatch.setattr(facts, "_SILHOUETTE_POINTS", 600)
+    bulk = make_blobs(6000, centers=3, cluster_std=0.1, random_state=0)[0]
+    data = np.vstack([bulk, 100 * np.arange(1, 201).reshape(100, 2)])
+    model = AffinityPropagation(n_clusters=103).fit(data)
+    kind = np.where(model.labels_ == model.labels_[0], "a", "b")
+    found = content(model, data, columns={"kind": kind})
+    assert found["silhouette"] == pytest.approx(silhouette_score(data, model.labels_), abs=0.02)
+    (value,) = found["clusters"][model.labels_[0]]["categorical"]
+    assert value["overall"] == pytest.approx(np.mean(kind == "a"), abs=0.04)
+    numbers = np.frombuffer(base64.b64decode(found["rows"]["number"]))
+    assert set(np.argsort(model.nearest_exemplar(data)[1])[:20] + 1) <= set(numbers)
+
+
+def test_large_numbers_keep_their_digits(content):
+    found = content(features={"amount": np.full(100, 123456789.0)})
+    assert found["rows"]["columns"][0][1][0] == "123456789"
 
 
 def test_what_is_left_out_is_said(model, content, monkeypatch):

@@ -1,7 +1,7 @@
 """A fitted model together with its data: what every picture starts from."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -13,12 +13,20 @@ from affinitas.similarity import metrics
 from affinitas.similarity.base import Similarity
 
 
+class Sample(NamedTuple):
+    rows: Indices
+    #: How many rows each one stands for. An average over the sample needs these as weights.
+    stands_for: Floats
+
+
 class Fitted:
     def __init__(self, model: AffinityPropagation, X: Any, weights: Any = None):
         check_is_fitted(model, "labels_")
+        if inputs.is_distributed(X):
+            raise ValueError("A picture needs the data in one process; pass X.compute() instead.")
         self.affinity = model.affinity
         self.data, self.weight, _ = inputs.check_points(X, model.affinity, weights)
-        self.labels: Indices = model.labels_
+        self.labels: Indices = np.asarray(model.labels_)  # lazy after a fit on Dask
         self.exemplars: Indices = model.cluster_centers_indices_
         self.sizes: Indices = np.bincount(self.labels)
         self.size = len(self.labels)
@@ -59,12 +67,13 @@ class Fitted:
         )
         return ranks
 
-    def sample(self, count: int) -> Indices:
+    def sample(self, count: int, also: Indices | None = None) -> Sample:
         """About `count` rows, ascending: every exemplar, and no small cluster left bare."""
         share = np.maximum(count / self.size, min(20, count / len(self.sizes) / 4) / self.sizes)
-        chosen = np.random.default_rng(0).random(self.size) < share[self.labels]
-        chosen[self.exemplars] = True
-        return np.flatnonzero(chosen)
+        chance = np.minimum(share, 1.0)[self.labels]
+        chance[self.exemplars if also is None else np.append(self.exemplars, also)] = 1.0
+        rows = np.flatnonzero(np.random.default_rng(0).random(self.size) < chance)
+        return Sample(rows, 1 / chance[rows])
 
     def names(self, names: Any) -> Array | None:
         """What to call each row. Strings name themselves."""

@@ -93,12 +93,21 @@ def _spread(centres: Array, radii: Floats) -> Array:
     centres = centres - np.average(centres, weights=area)
     centres = centres.real / _ASPECT + 1j * centres.imag
 
-    def shares(key: Floats) -> Floats:
-        order, found = np.argsort(key, kind="stable"), np.empty(len(key))
-        found[order] = (np.cumsum(area[order]) - area[order] / 2) / area.sum()
-        return found
-
-    even = np.sqrt(shares(np.abs(centres))) * np.exp(2j * np.pi * shares(np.angle(centres)))
+    # Each ring is evened out on its own, or tight groups of thousands would stay piled up.
+    outward = _shares(np.abs(centres), area)
+    rings = (np.sqrt(outward) * max(1, np.sqrt(len(area)) // 14)).astype(np.intp)
+    around = np.empty(len(area))
+    for ring in np.unique(rings):
+        inside = rings == ring
+        around[inside] = _shares(np.angle(centres[inside]), area[inside])
+    even = np.sqrt(outward) * np.exp(2j * np.pi * around)
     return np.asarray(
         -(even.real * _ASPECT + 1j * even.imag) * np.sqrt(area.sum() / _FILL / _ASPECT)
     )
+
+
+def _shares(key: Floats, area: Floats) -> Floats:
+    """The share of the area that comes before each disc's middle, by rising key."""
+    order, found = np.argsort(key, kind="stable"), np.empty(len(key))
+    found[order] = (np.cumsum(area[order]) - area[order] / 2) / area.sum()
+    return found

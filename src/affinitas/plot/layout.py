@@ -10,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from affinitas.plot.fitted import Fitted
 from affinitas.plot.islands import islands
+from affinitas.plot.scale import Compressed
 from affinitas.runtime.arrays import Floats, Indices, slices
 
 PALETTE = (
@@ -31,14 +32,19 @@ class Layout:
     colours: Indices
     #: How much longer a unit is up than across, or None if the axes have unrelated units.
     aspect: float | None
+    #: For each axis, None if it is linear.
+    scales: list[Compressed | None]
+    #: The points after those scales.
+    drawn: Floats
 
     @property
     def caption(self) -> str:
-        return {
+        caption = {
             "pca": "Projected on the first two principal components.",
             "islands": "Not to scale: similar clusters are neighbours, and typical members lie "
             "nearer their exemplar.",
         }.get(self.kind, "")
+        return f"{caption} Far values are compressed.".strip() if any(self.scales) else caption
 
 
 def layout(fitted: Fitted, projection: Projection = "auto") -> Layout:
@@ -51,12 +57,17 @@ def layout(fitted: Fitted, projection: Projection = "auto") -> Layout:
         raise ValueError("projection='pca' needs dense data with three or more features.")
 
     def placed(points: Floats, kind: Kind, x: str = "", y: str = "") -> Layout:
-        spans = np.array([np.ptp(axis) for axis in points.T])
+        scales = [Compressed.fitting(a) if kind in ("plane", "pca") else None for a in points.T]
+        drawn = np.column_stack(
+            [scale.forward(a) if scale else a for scale, a in zip(scales, points.T, strict=True)]
+        )
+        spans = np.array([np.ptp(axis) for axis in drawn.T])
         square = kind != "plane" or (width == 2 and spans.max() <= 3 * spans.min())
-        centres = points[fitted.exemplars] / (1 if square else np.where(spans, spans, 1))
+        square = square and not any(scales)
+        centres = drawn[fitted.exemplars] / (1 if square else np.where(spans, spans, 1))
         middle = np.clip(points[:, 1].min() + spans[1] / 2, -70, 70) if kind == "map" else 0
         aspect = 1 / np.cos(np.radians(middle)) if square else None
-        return Layout(points, kind, (x, y), _colours(centres), aspect)
+        return Layout(points, kind, (x, y), _colours(centres), aspect, scales, drawn)
 
     if projection == "auto" and width in (1, 2):
         points = (fitted.data.toarray() if sparse.issparse(fitted.data) else fitted.data) * 1.0
@@ -86,15 +97,15 @@ def _geographic(fitted: Fitted, degrees: Floats) -> Floats:
 
 def _components(fitted: Fitted) -> tuple[Floats, Floats, bool]:
     """Two principal directions of a sample, their shares of variance, and whether to trust them."""
-    rows = fitted.sample(3000)
+    rows, stands_for = fitted.sample(3000)
     centred = fitted.data[rows] - fitted.data[rows].mean(axis=0, dtype=np.float64)
     _, lengths, directions = randomized_svd(centred, 2, n_iter=3, random_state=0)
     if len(lengths) < 2 or not lengths[0]:
         return np.zeros((centred.shape[1], 2)), np.zeros(2), False
     points = centred @ directions.T
     nearest = KDTree(points[np.searchsorted(rows, fitted.exemplars)]).query(points)[1]
-    faithful = np.mean(nearest == fitted.labels[rows]) >= _FAITHFUL
-    return directions.T, lengths**2 / np.sum(centred**2), bool(faithful)
+    kept = np.average(nearest == fitted.labels[rows], weights=stands_for)
+    return directions.T, lengths**2 / np.sum(centred**2), bool(kept >= _FAITHFUL)
 
 
 def _colours(centres: Floats) -> Indices:

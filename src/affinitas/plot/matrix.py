@@ -54,7 +54,8 @@ def heatmap(model: AffinityPropagation, X: Any, *, ax: Axes | None = None) -> Ax
     ax.add_collection(PolyCollection(boxes, facecolors="none", edgecolors=PALETTE[1], lw=width))
     roomy = sizes >= len(rows) / 40
     ticks, numbers = (ends - sizes / 2)[roomy], [str(j) for j in present[order][roomy]]
-    ax.set_xticks(ticks, numbers, fontsize=8, rotation=90 if len(ticks) > 12 else 0)
+    crowded = (np.diff(ticks) < len(rows) / 12).any()
+    ax.set_xticks(ticks, numbers, fontsize=8, rotation=90 if crowded else 0)
     ax.set_yticks(ticks, numbers, fontsize=8)
     ax.set(xlabel="possible exemplars, by cluster", ylabel="points, by cluster", frame_on=False)
     drawn = f" ({len(rows):,} of {fitted.size:,} points)" if len(rows) < fitted.size else ""

@@ -53,15 +53,17 @@ def clusters(
     colours, centres = to_rgba_array(PALETTE)[placed.colours], points[fitted.exemplars]
     x, y = points.T
     ax = style.axes(ax, (11, 5.5) if placed.kind == "map" else (8, 6))
+    style.label_axis(ax, "x", placed.axes[0], placed.scales[0])
+    style.label_axis(ax, "y", placed.axes[1], placed.scales[1])
 
-    rows = fitted.sample(_SPOKES)
+    rows = fitted.sample(_SPOKES).rows
     spokes = np.stack([points[rows], centres[labels[rows]]], axis=1)
     faint = float(np.clip(8 / np.sqrt(len(rows)), 0.2, 0.5))
     lines = LineCollection(
         list(spokes), colors=colours[labels[rows]], lw=0.5, alpha=faint, zorder=1
     )
     ax.add_collection(lines, autolim=False)
-    rows = fitted.sample(_POINTS)
+    rows = fitted.sample(_POINTS).rows
     dot = np.clip(600 / len(rows) ** 0.58, 1.5, 26)
     for colour in np.unique(placed.colours):  # one colour a call lets matplotlib stamp the dots
         own = rows[placed.colours[labels[rows]] == colour]
@@ -74,8 +76,8 @@ def clusters(
             alpha=0.8,
             rasterized=len(rows) > 5000,
         )
-    star = np.clip(700 / np.sqrt(count), 12, 230)
-    rim = np.sqrt(star) / 18
+    star = np.clip(700 / np.sqrt(count), 4, 230)
+    rim = np.sqrt(star) / 18 if star > 20 else 0  # the rims of tiny stars would hide their colour
     own = fitted.exemplars
     ax.scatter(
         x[own], y[own], s=star, c=colours, marker="*", edgecolors=style.INK, lw=rim, zorder=3
@@ -88,8 +90,6 @@ def clusters(
             name = style.short(j if called is None else called[fitted.exemplars[j]])
             ax.add_artist(Label(name, centres[j], np.sqrt(star) / 2 + 2, taken, **text))
 
-    ax.set_xlabel(placed.axes[0], **text)
-    ax.set_ylabel(placed.axes[1], **text)
     if placed.aspect:
         ax.set_aspect(placed.aspect, adjustable="box" if placed.kind == "map" else "datalim")
     if placed.kind == "map":

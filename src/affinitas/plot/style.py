@@ -1,10 +1,13 @@
 """What the pictures share: axes, inks, and the setting of users' text."""
 
-from typing import Any
+import re
+from typing import Any, Literal
 
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from rich.cells import cell_len, set_cell_size
+
+from affinitas.plot.scale import Compressed
 
 INK, FAINT, RULE = "#22272e", "#6b7480", "#d5d9df"
 #: Matplotlib's own font has no Chinese, Japanese or Korean.
@@ -12,6 +15,8 @@ _WIDE_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Hiragino Sans GB"),
     *("Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS"),
 )
+#: Characters that no font draws, and that would leave an SVG file unreadable.
+_UNDRAWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (8, 6)) -> Axes:
@@ -23,6 +28,17 @@ def axes(ax: Axes | None, size: tuple[float, float] = (8, 6)) -> Axes:
     ax.spines[:].set_color(RULE)
     ax.tick_params(which="both", color=RULE, labelcolor=FAINT, labelsize=9)
     return ax
+
+
+def label_axis(ax: Axes, which: Literal["x", "y"], name: str, scale: Compressed | None) -> None:
+    """Give an axis its name, and its scale if that is not linear."""
+    axis, name = ax.xaxis if which == "x" else ax.yaxis, short(name, 80)
+    if scale:
+        rescale = ax.set_xscale if which == "x" else ax.set_yscale
+        rescale("function", functions=(scale.forward, scale.inverse))
+        axis.set_ticks(scale.ticks())
+        axis.set_major_formatter("{x:,.12g}")
+    axis.set_label_text(name + (", far values compressed" if scale else ""), **verbatim())
 
 
 def title(ax: Axes, text: str) -> None:
@@ -38,7 +54,7 @@ def verbatim() -> dict[str, Any]:
 
 def short(name: object, width: int = 28) -> str:
     """One line of at most `width` cells, of which a Chinese character takes two."""
-    text = " ".join(str(name).split())
+    text = _UNDRAWABLE.sub("\ufffd", " ".join(str(name).split()))
     return text if cell_len(text) <= width else set_cell_size(text, width - 1).rstrip() + "…"
 
 

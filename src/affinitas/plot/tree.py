@@ -10,6 +10,7 @@ from scipy.cluster.hierarchy import leaves_list
 from affinitas.hierarchy import Hierarchy
 from affinitas.plot import style
 from affinitas.plot.layout import PALETTE
+from affinitas.plot.scale import Compressed
 
 #: The height of a line of leaf labels, in points.
 _LINE = 10
@@ -53,7 +54,8 @@ def dendrogram(
     lines = LineCollection(list(elbows.transpose(2, 0, 1)), colors=colours)
     lines.set_linewidth(float(np.clip(12 / np.sqrt(leaves), 0.5, 1.8)))
     ax.add_collection(lines)
-    ax.set(xlim=(0, 1.03 * height.max() or 1), ylim=(leaves - 0.5, -0.5), xlabel="merge height")
+    style.label_axis(ax, "x", "merge height", Compressed.fitting(height))
+    ax.set(xlim=(0, 1.03 * height.max() or 1), ylim=(leaves - 0.5, -0.5))
 
     spacing, shown = _LINE * leaves / (72 * ax.bbox.height / ax.figure.dpi), []
     free = np.ones(leaves, bool)

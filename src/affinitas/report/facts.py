@@ -13,8 +13,8 @@ _SILHOUETTE_POINTS = 30_000
 
 
 def silhouette(fitted: Fitted) -> float | None:
-    rows, source = fitted.sample(_SILHOUETTE_POINTS), fitted.source
-    weight, sampled = fitted.weight[rows], len(rows) < fitted.size
+    (rows, stands_for), source = fitted.sample(_SILHOUETTE_POINTS), fitted.source
+    weight, sampled = fitted.weight[rows] * stands_for, len(rows) < fitted.size
     if sampled and not (source.complete and weight.any() and len(fitted.sizes) < len(rows) / 4):
         return None  # a sample would leave too few neighbours in each cluster
     source = source.select(rows, rows) if sampled else source

@@ -9,6 +9,10 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+import numpy as np
+
+from affinitas.runtime.arrays import Array
+
 #: In the order in which they run.
 _SCRIPTS = ("dom.js", "data.js", "map.js", "panel.js", "main.js")
 
@@ -21,12 +25,18 @@ def render(title: str, content: dict[str, Any]) -> str:
         title=html.escape(title),
         style=_asset("page.css"),
         script=script,
-        digest=encoded(hashlib.sha256(script.encode()).digest()),
-        content=encoded(gzip.compress(text.encode(), 3, mtime=0)),
+        digest=_encoded(hashlib.sha256(script.encode()).digest()),
+        content=_encoded(gzip.compress(text.encode(), 3, mtime=0)),
     )
 
 
-def encoded(data: bytes) -> str:
+def packed(values: Array, dtype: str) -> str:
+    """Numbers for one of JavaScript's typed arrays."""
+    with np.errstate(over="ignore"):
+        return _encoded(values.astype(dtype).tobytes())
+
+
+def _encoded(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 

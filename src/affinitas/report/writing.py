@@ -8,15 +8,18 @@ from scipy import sparse
 
 from affinitas.estimator import AffinityPropagation
 from affinitas.plot.fitted import Fitted
-from affinitas.plot.layout import PALETTE, Layout, layout
+from affinitas.plot.layout import layout
 from affinitas.report import facts, page, traits
+from affinitas.report.map import describe
 from affinitas.runtime import threads
-from affinitas.runtime.arrays import Array, Floats, Indices
+from affinitas.runtime.arrays import Array
 from affinitas.tables import atomic_write, check_writable
 from affinitas.tables.source import StrPath
 
 #: What a browser holds with ease. The page says so when it leaves something out.
 _ROWS, _COLUMNS, _CHARACTERS = 120_000, 30, 500
+#: The overview lists this many rows that are far from their exemplar.
+_FARTHEST = 20
 
 
 def write_report(
@@ -71,10 +74,12 @@ def write_report(
     measured = _own_features(fitted) if features is None else _checked(fitted, features, float)
     table = measured if columns is None else _checked(fitted, columns, object)
 
-    rows = fitted.sample(_ROWS)
     with threads.limit(model.n_jobs):
         placed, silhouette = layout(fitted), facts.silhouette(fitted)
-        rows = rows[np.lexsort((fitted.typicality[rows], labels[rows]))]
+        farthest = np.argsort(fitted.typicality, kind="stable")[-_FARTHEST:]
+    rows, stands_for = fitted.sample(_ROWS, also=farthest)
+    order = np.lexsort((fitted.typicality[rows], labels[rows]))
+    rows, stands_for = rows[order], stands_for[order]
     cells = {name: _texts(table[name][rows]) for name in list(table)[:_COLUMNS]}
     others = {name: column for name, column in cells.items() if name not in measured}
     texts = None if called is None else _texts(called[rows])
@@ -97,7 +102,7 @@ def write_report(
         "colour": placed.colours.tolist(),
         "terms": [[]] * count if terms is None else [list(map(str, each)) for each in terms],
         "numeric": traits.numeric(measured, labels, weight),
-        "categorical": traits.categorical(others, labels[rows], weight[rows]),
+        "categorical": traits.categorical(others, labels[rows], weight[rows] * stands_for),
     }
     content = {
         "total": fitted.size,
@@ -109,14 +114,14 @@ def write_report(
             (str(name), str(line))
             for name, line in {**facts.settings(model), **(settings or {})}.items()
         ],
-        "map": _map(placed, rows, measured),
+        "map": describe(placed, rows, measured),
         "clusters": [
             dict(zip(about, each, strict=True)) for each in zip(*about.values(), strict=True)
         ],
         # By cluster, with each exemplar first and its least similar member last.
         "rows": {
-            "number": _packed(numbers[rows], "<f8"),
-            "similarity": _packed(fitted.similarity[rows], "<f4"),
+            "number": page.packed(numbers[rows], "<f8"),
+            "similarity": page.packed(fitted.similarity[rows], "<f4"),
             "named": texts is not None,
             "columns": list(cells.items()),
         },
@@ -142,42 +147,7 @@ def _own_features(fitted: Fitted) -> dict[str, Array]:
 
 def _texts(values: Array) -> list[str]:
     if values.dtype.kind == "f":
-        return [f"{value:.7g}" for value in values.tolist()]
+        # Seven digits hide rounding noise, but would cut an amount or a code short.
+        return [f"{x:.0f}" if 1e7 <= abs(x) < 1e15 else f"{x:.7g}" for x in values.tolist()]
     texts = ["" if value is None else str(value) for value in values.tolist()]
     return [text if len(text) <= _CHARACTERS else text[:_CHARACTERS] + "…" for text in texts]
-
-
-def _map(placed: Layout, rows: Indices, features: dict[str, Array]) -> dict[str, Any]:
-    unit, low, span = _unit_square(placed.points[rows])
-    shape = placed.aspect and placed.aspect * span[1] / span[0]
-    axes = placed.axes if placed.kind == "map" else None
-    if placed.kind == "plane" and len(features) == 2:
-        # If the points are these features rescaled, the axes can be in the reader's units.
-        own = _unit_square(np.column_stack([column[rows] for column in features.values()]))
-        if np.allclose(own[0], unit, atol=1e-5):
-            (_, low, span), (across, up) = own, features
-            axes = across, up
-    return {
-        "x": _packed(unit[:, 0], "<f4"),
-        "y": _packed(unit[:, 1], "<f4"),
-        "low": low.tolist(),
-        "span": span.tolist(),
-        "shape": shape,
-        "axes": axes,
-        "geographic": placed.kind == "map",
-        "caption": placed.caption,
-        "palette": PALETTE,
-    }
-
-
-def _unit_square(points: Array) -> tuple[Floats, Floats, Floats]:
-    """The points scaled to fill it, and the corner and the sides of what it stands for."""
-    low, high = (bound(points, axis=0).astype(np.float64) for bound in (np.min, np.max))
-    span = np.where(high > low, high - low, (high - low).max() or 1)
-    low = (low + high - span) / 2
-    return (points - low) / span, low, span
-
-
-def _packed(values: Array, dtype: str) -> str:
-    with np.errstate(over="ignore"):
-        return page.encoded(values.astype(dtype).tobytes())

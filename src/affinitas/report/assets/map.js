@@ -132,6 +132,8 @@ class Scatter {
     const { low, span, axes, geographic } = data.map;
     [pen.strokeStyle, pen.fillStyle] = [css("--wash"), css("--faint")];
     const ticks = (axis, centre, scale, length) => {
+      const given = data.map.ticks[axis];
+      if (given) return given.map(([value, at]) => [value, length / 2 + (at - centre) * scale]);
       const pixels = scale / span[axis];
       const middle = low[axis] + centre * span[axis];
       const power = 10 ** Math.floor(Math.log10(70 / pixels));
