@@ -77,6 +77,28 @@ def test_columns_are_found_by_name(path):
         model.predict(frame.assign(a=np.nan), missing="impute")
 
 
+def test_incomplete_rows_can_be_skipped_even_if_no_row_is_left(path):
+    model, gaps = load_model(path), np.vstack([[1, np.nan, 3], X[0]])
+    assert list(model.predict(gaps, missing="skip")) == [-1, *model.predict(X[:1])]
+    assert list(model.predict(pd.DataFrame(gaps[:1]), missing="skip")) == [-1]
+
+
+def test_columns_of_true_and_false_are_numbers(path):
+    frame = pd.get_dummies(pd.DataFrame({"size": X[:, 0] / 60, "kind": list("abcd") * 20}))
+    estimator = AffinityPropagation(n_clusters=4).fit(frame)
+    save_model(path, estimator)
+    assert list(load_model(path).predict(frame)) == list(estimator.labels_)
+
+
+@pytest.mark.parametrize("part", ["axes", "idf", "places", "targets"])
+def test_an_encoder_that_does_not_fit_is_refused(path, part):
+    found = cluster_texts(["red car", "blue car", "green apple"], n_clusters=2)
+    save_model(path, found)
+    rewrite(path, **{f"encoder/{part}": found.encoder.state()[part][1:]})
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(path)
+
+
 def test_texts(path):
     texts = [f"{topic} {end}" for topic in ("card declined", "忘记密码") for end in "abcd"]
     found = cluster_texts(texts, n_clusters=2)

@@ -36,6 +36,12 @@ def test_nothing_to_tell_apart(texts):
     assert cluster_texts(texts).labels.tolist() == [0] * len(texts)
 
 
+@pytest.mark.parametrize("mistake", [{"n_clusters": 0}, {"sample_weight": [1]}])
+def test_mistakes_are_found_before_a_model_is_loaded(mistake, tmp_path):
+    with pytest.raises(ValueError, match=f"{next(iter(mistake))} must"):
+        cluster_texts(["a", "b"], model=str(tmp_path), **mistake)
+
+
 def test_an_affinity_for_strings_is_refused():
     with pytest.raises(ValueError, match="canonical_forms"):
         cluster_texts(["a", "b"], affinity="levenshtein")

@@ -36,3 +36,14 @@ def test_multilingual_model_groups_across_languages():
 def test_a_folder_without_a_model(tmp_path):
     with pytest.raises(ValueError, match="Cannot load the text model"):
         TextEncoder(tmp_path).fit_transform(["a"])
+
+
+def test_a_model_that_is_not_a_transformer(tmp_path):
+    from sentence_transformers import SentenceTransformer, models
+    from tokenizers import Tokenizer
+    from tokenizers.models import WordLevel
+
+    static = models.StaticEmbedding(Tokenizer(WordLevel({"a": 0}, "a")), embedding_dim=4)
+    SentenceTransformer(modules=[static]).save(str(tmp_path), create_model_card=False)
+    with pytest.raises(ValueError, match="not a transformer"):
+        TextEncoder(tmp_path).fit_transform(["a"])

@@ -17,11 +17,10 @@ from scipy import sparse
 from affinitas import __version__, inputs
 from affinitas.estimator import AffinityPropagation
 from affinitas.runtime.arrays import Array
+from affinitas.saved.model import Model
 from affinitas.similarity.metrics import METRICS, STRING_METRICS
 from affinitas.tables import Preparation, atomic_write
 from affinitas.tables.source import StrPath
-
-from .model import Model
 
 if TYPE_CHECKING:
     from affinitas.text import TextClusters
@@ -146,6 +145,7 @@ def _unpack(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
         from affinitas.text import TextEncoder
 
         encoder = TextEncoder.from_state(state)
+        _require(state["axes"].shape[1] == width)
     return Model(
         affinity=affinity,
         exemplars=exemplars,

@@ -84,7 +84,7 @@ class Model:
         X : DataFrame, array, sparse matrix or list of texts
             In the units of the original file. Named columns are found by name.
         missing : "error", "impute" or "skip"
-            For a model of a table made by the command line: what to do with gaps.
+            What to do with gaps. Only a model made by the command line has medians to impute.
         n_jobs : int or None
         """
         return self.nearest_exemplar(X, missing=missing, n_jobs=n_jobs)[0]
@@ -95,13 +95,15 @@ class Model:
         """The clusters, as from `predict`, and each row's similarity to its exemplar."""
         if missing not in ("error", "impute", "skip"):
             raise ValueError(f"missing must be 'error', 'impute' or 'skip'; got {missing!r}.")
-        if hasattr(X, "columns") or (self.preparation and not isinstance(X, Table)):
+        skips = missing == "skip" and not self.takes_text and not sparse.issparse(X)
+        if not isinstance(X, Table) and (hasattr(X, "columns") or self.preparation or skips):
             X = self._tabulate(X)
         if not isinstance(X, Table):
             return self._assign(X, n_jobs)
         points, rows = self._read(X, missing)
         labels, similarity = np.full(len(X), -1, np.intp), np.full(len(X), np.nan)
-        labels[rows], similarity[rows] = self._assign(points, n_jobs)
+        if len(rows):
+            labels[rows], similarity[rows] = self._assign(points, n_jobs)
         return labels, similarity
 
     def _tabulate(self, X: Any) -> Table:
@@ -162,9 +164,11 @@ class Model:
 
 def _as_column(values: Any) -> pa.Array:
     try:
-        return pa.array(values, from_pandas=True)
+        column = pa.array(values, from_pandas=True)
     except pa.ArrowException:  # mixed types, which the file layer reads as it would a CSV's cells
         return pa.array(map(str, values), pa.string())
+    # The estimator took True and False as numbers, which the file layer would not.
+    return column.cast(pa.int8()) if pa.types.is_boolean(column.type) else column
 
 
 def _training_points(estimator: AffinityPropagation, X: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from affinitas import inputs
 from affinitas.estimator import AffinityPropagation
 from affinitas.runtime.arrays import Indices
 from affinitas.similarity.metrics import STRING_METRICS
@@ -79,6 +80,9 @@ def cluster_texts(
     if all(estimator_parameters.get(name) is None for name in _GRANULARITY):
         estimator_parameters["preference"] = "auto"
     estimator = AffinityPropagation(**{"affinity": "cosine", **estimator_parameters})
+    # Encoding can take minutes, so mistakes are found first.
+    inputs.check_parameters(**estimator.get_params())
+    inputs.check_weights(sample_weight, len(texts))
     if estimator.affinity in STRING_METRICS:
         raise ValueError(
             f"cluster_texts compares topics, not spellings. For {estimator.affinity!r}, fit "

@@ -82,6 +82,10 @@ class TextEncoder:
             encoder._landmarks = Landmarks(state["places"], state["targets"])
         except KeyError as error:
             raise ValueError(f"The text encoder's state is incomplete: {error}") from error
+        axes, (places, targets) = encoder._axes, encoder._landmarks
+        fits = axes.ndim == 2 and places.shape == targets.shape == (len(places), axes.shape[1])
+        if not fits or not (model or len(axes) == len(state["idf"])):
+            raise ValueError("The arrays of the text encoder's state do not fit together.")
         return encoder
 
     def _check_fitted(self) -> None:

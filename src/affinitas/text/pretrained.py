@@ -19,10 +19,13 @@ def _load(name: str) -> Any:
     from sentence_transformers import SentenceTransformer
 
     try:
-        return SentenceTransformer(name)
+        model = SentenceTransformer(name)
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"Cannot load the text model {name!r}: {cause}") from error
+    if not callable(getattr(model, "tokenizer", None)):
+        raise ValueError(f"The text model {name!r} is not a transformer, as all-MiniLM-L6-v2 is.")
+    return model
 
 
 class Pretrained:

@@ -5,7 +5,8 @@ neighbours it stands for the topic about as well as a mean does. The neighbours 
 set of landmarks, so the cost is linear and a new text is treated like a training text.
 """
 
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -37,21 +38,30 @@ class Landmarks(NamedTuple):
     def fit(cls, rows: Array) -> Self:
         """From unit rows in random order."""
         rows = rows[:_MOST_LANDMARKS]
-        landmarks = cls(_whole(rows).astype(np.int16), rows)
+        places, targets = _whole(rows).astype(np.int16), rows
+        links = list(_links(rows, places))
         for _ in range(_ROUNDS):
-            landmarks = landmarks._replace(targets=landmarks.smooth(rows).astype(np.float16))
-        return landmarks
+            targets = _blended(rows, links, targets).astype(np.float16)
+        return cls(places, targets)
 
     def smooth(self, rows: Array) -> Array:
         """Unit rows, each blended with its nearest landmarks' targets. Zero rows stay zero."""
-        places, targets = self.places.T.astype(np.float32), self.targets.astype(np.float32)
-        count = 1 + round(0.35 * len(targets) ** 0.5)
-        smoothed = _OWN * rows
-        for part in slices(len(rows), 256):
-            products = _whole(rows[part]) @ places
-            least = np.partition(products, -count)[:, [-count]]
-            near = np.flatnonzero(products >= np.maximum(least, 1))
-            weights = (products.ravel()[near] / _SCALE**2) ** 2 / count
-            links = sparse.csr_array((weights, np.divmod(near, len(targets))), products.shape)
-            smoothed[part] += links @ targets
-        return np.asarray(normalize(smoothed))
+        return _blended(rows, _links(rows, self.places), self.targets)
+
+
+def _links(rows: Array, places: Array) -> Iterator[tuple[slice, Any]]:
+    """Blocks of rows, each with a sparse matrix of their weights on their nearest landmarks."""
+    count, columns = 1 + round(0.35 * len(places) ** 0.5), places.T.astype(np.float32)
+    for part in slices(len(rows), 256):
+        products = _whole(rows[part]) @ columns
+        least = np.partition(products, -count)[:, [-count]]
+        near = np.flatnonzero(products >= np.maximum(least, 1))
+        weights = (products.ravel()[near] / _SCALE**2) ** 2 / count
+        yield part, sparse.csr_array((weights, np.divmod(near, len(places))), products.shape)
+
+
+def _blended(rows: Array, links: Iterable[tuple[slice, Any]], targets: Array) -> Array:
+    blended, targets = _OWN * rows, targets.astype(np.float32)
+    for part, weights in links:
+        blended[part] += weights @ targets
+    return np.asarray(normalize(blended))
