@@ -8,11 +8,10 @@ DATA holds `text/banking77_test.csv.gz`, `text/stackoverflow_titles.txt.gz`,
 
 import argparse
 import csv
-import gzip
-import time
 from pathlib import Path
 
 import numpy as np
+from common import lines, timed
 from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
@@ -20,16 +19,9 @@ from affinitas import AffinityPropagation
 from affinitas.text import TextEncoder, canonical_forms, distinctive_terms
 
 SAMPLE = 5_000
+#: A budget in seconds that any one run uses up.
+ONCE = 1e-9
 PREFERENCES = {"levenshtein": ["auto", "median", -3], "jaro_winkler": ["auto", "median", 0.8]}
-
-
-def lines(path):
-    return gzip.decompress(path.read_bytes()).decode().rstrip("\n").split("\n")
-
-
-def timed(function, *arguments):
-    start = time.perf_counter()
-    return function(*arguments), time.perf_counter() - start
 
 
 def samples(rows, count):
@@ -43,9 +35,10 @@ def samples(rows, count):
 def measure(rows, model):
     texts, truth = zip(*rows, strict=True)
     count = len(set(truth))
-    X, encoding = timed(TextEncoder(model).fit_transform, texts)
-    ours, fitting = timed(AffinityPropagation(affinity="cosine", n_clusters=count).fit, X)
-    means, theirs = timed(KMeans(count, n_init=10, random_state=0).fit, X)
+    encoding, X = timed(lambda: TextEncoder(model).fit_transform(texts), ONCE)
+    estimator = AffinityPropagation(affinity="cosine", n_clusters=count)
+    fitting, ours = timed(lambda: estimator.fit(X), ONCE)
+    theirs, means = timed(lambda: KMeans(count, n_init=10, random_state=0).fit(X), ONCE)
     return nmi(truth, ours.labels_), nmi(truth, means.labels_), encoding, fitting, theirs
 
 
@@ -62,8 +55,8 @@ def scale(name, rows, size=200_000):
     """Distinct texts, each a real one followed by the start of another."""
     pairs = np.random.default_rng(0).integers(len(rows), size=(size, 2))
     texts = [f"{rows[first][0]} {rows[second][0][:8]}" for first, second in pairs]
-    encoding = timed(TextEncoder().fit_transform, texts)[1]
-    terms = timed(distinctive_terms, texts, pairs[:, 0] % 300)[1]
+    encoding = timed(lambda: TextEncoder().fit_transform(texts), ONCE)[0]
+    terms = timed(lambda: distinctive_terms(texts, pairs[:, 0] % 300), ONCE)[0]
     print(f"{name}, {size:,} texts: encode {encoding:.1f} s, terms {terms:.1f} s")
 
 
@@ -91,11 +84,11 @@ def main():
     parser.add_argument("--samples", type=int, default=5)
     parser.add_argument("--model", help="also cluster banking77 with this model")
     options = parser.parse_args()
-    folder = options.data / "text"
-    banking = list(csv.reader(lines(folder / "banking77_test.csv.gz")))[1:]
-    columns = (lines(folder / f"stackoverflow_{name}.txt.gz") for name in ("titles", "labels"))
+    folder = options.data
+    banking = list(csv.reader(lines(folder, "banking77_test.csv.gz")))[1:]
+    columns = (lines(folder, f"stackoverflow_{name}.txt.gz") for name in ("titles", "labels"))
     titles = list(zip(*columns, strict=True))
-    headlines = [line.rsplit("\t", 1) for line in lines(folder / "thucnews_dev.tsv.gz")]
+    headlines = [line.rsplit("\t", 1) for line in lines(folder, "thucnews_dev.tsv.gz")]
 
     measure(banking[:500], options.model)  # compiles the kernels and loads the model
     print(f"{'NMI':23}target   mean  lowest  k-means   encode s  cluster s  k-means s")
@@ -109,7 +102,7 @@ def main():
     scale("THUCNews", headlines)
     print("\nwords  strings  affinity      preference  groups  correct")
     for size in 30, 500:
-        spellings(lines(options.data / "words" / "spell_errors.txt.gz"), size)
+        spellings(lines(folder, "spell_errors.txt.gz"), size)
 
 
 if __name__ == "__main__":
