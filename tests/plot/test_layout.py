@@ -63,11 +63,11 @@ def test_islands_keep_similar_clusters_close_and_typical_members_central():
 
 
 def test_thousands_of_islands_in_tight_groups_do_not_pile_up():
-    centres = make_blobs(4000, 8, centers=12, random_state=0)[0]
+    centres = make_blobs(3000, 8, centers=6, cluster_std=0.1, random_state=0)[0]
     model = AffinityPropagation(n_clusters=2).fit(centres[:20])
-    model.cluster_centers_indices_, model.labels_ = np.arange(4000), np.arange(4000)
-    points = layout(Fitted(model, centres), "islands").points
-    assert np.mean(KDTree(points).query(points, 2)[0][:, 1] < 1.8) < 0.02  # each has radius 1
+    model.cluster_centers_indices_, model.labels_ = np.arange(3000) * 9, np.arange(3000).repeat(9)
+    points = layout(Fitted(model, centres.repeat(9, axis=0)), "islands").points[::9]
+    assert np.mean(KDTree(points).query(points, 2)[0][:, 1] < 5.4) < 0.02  # each has radius 3
 
 
 def test_a_giant_island_does_not_swallow_small_ones():

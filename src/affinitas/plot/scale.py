@@ -46,3 +46,7 @@ class Compressed(NamedTuple):
         digits = -np.floor(np.log10(room)).astype(int)
         rounded = np.unique(list(map(np.round, self.inverse(places), digits))) + 0.0
         return np.asarray(rounded[(rounded >= self.ends[0]) & (rounded <= self.ends[1])])
+
+
+def labelled(name: str, scale: Compressed | None) -> str:
+    return f"{name}, far values compressed" if scale else name

@@ -7,7 +7,7 @@ from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from rich.cells import cell_len, set_cell_size
 
-from affinitas.plot.scale import Compressed
+from affinitas.plot.scale import Compressed, labelled
 
 INK, FAINT, RULE = "#22272e", "#6b7480", "#d5d9df"
 #: Matplotlib's own font has no Chinese, Japanese or Korean.
@@ -38,7 +38,7 @@ def label_axis(ax: Axes, which: Literal["x", "y"], name: str, scale: Compressed 
         rescale("function", functions=(scale.forward, scale.inverse))
         axis.set_ticks(scale.ticks())
         axis.set_major_formatter("{x:,.12g}")
-    axis.set_label_text(name + (", far values compressed" if scale else ""), **verbatim())
+    axis.set_label_text(labelled(name, scale), **verbatim())
 
 
 def title(ax: Axes, text: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from affinitas.plot.layout import PALETTE, Layout
-from affinitas.plot.scale import Compressed
+from affinitas.plot.scale import Compressed, labelled
 from affinitas.report.page import packed
 from affinitas.runtime.arrays import Array, Floats, Indices
 
@@ -14,15 +14,15 @@ def describe(placed: Layout, rows: Indices, features: dict[str, Array]) -> dict[
     """These rows in the unit square, and what its sides stand for."""
     unit, low, span = _unit_square(placed.drawn[rows])
     shape = placed.aspect and placed.aspect * span[1] / span[0]
-    axes = placed.axes if placed.kind == "map" else None
+    axes = list(placed.axes) if placed.kind == "map" else None
     ticks: list[Any] = [None, None]
     if placed.kind == "plane" and len(features) == 2:
         # If the points are these features rescaled, the axes can be in the reader's units.
         own = _unit_square(np.column_stack([column[rows] for column in features.values()]))
         ours = _unit_square(placed.points[rows])
         if np.allclose(own[0], ours[0], atol=1e-5):
-            (across, up), gain = features, own[2] / ours[2]
-            axes, offset = (across, up), own[1] - gain * ours[1]
+            axes, gain = list(map(labelled, features, placed.scales)), own[2] / ours[2]
+            offset = own[1] - gain * ours[1]
             for j, scale in enumerate(placed.scales):
                 if scale:
                     ticks[j] = _ticks(scale.converted(gain[j], offset[j]), low[j], span[j])
@@ -36,7 +36,7 @@ def describe(placed: Layout, rows: Indices, features: dict[str, Array]) -> dict[
         "shape": shape,
         "axes": axes,
         "geographic": placed.kind == "map",
-        "caption": placed.caption,
+        "caption": "" if axes else placed.caption,
         "palette": PALETTE,
     }
 
