@@ -29,7 +29,8 @@ class Pool(NamedTuple):
     limit: Floats  # no candidate beyond the row is better than this; -inf if there is none
     column: Columns
     similarity: Floats
-    deficit: Floats  # see `sweep`; empty unless messages are passed
+    deficit: Floats  # see `sweep`; this and the next are empty unless messages are passed
+    head: Floats  # the highest similarity in each vector, the own slot's aside
 
 
 class Rows:
@@ -53,15 +54,15 @@ class Rows:
     def stored(self) -> int:
         return int(self.pool.size.sum())
 
-    def _arrays(self, capacity: int) -> tuple[Columns, Floats, Floats]:
+    def _arrays(self, capacity: int) -> tuple[Columns, Floats, Floats, Floats]:
         state = capacity if self._messages else 0
         what = f"Keeping {capacity:,} candidate pairs"
-        memory.require(12 * capacity + 8 * state, what, _REMEDY)
-        return aligned(capacity, np.uint32), aligned(capacity), aligned(state)
+        memory.require(12 * capacity + 9 * state, what, _REMEDY)
+        return aligned(capacity, np.uint32), aligned(capacity), aligned(state), np.empty(state // LANES)
 
     def drop_messages(self) -> None:
         self._messages = False
-        self.pool = self.pool._replace(deficit=np.empty(0))
+        self.pool = self.pool._replace(deficit=np.empty(0), head=np.empty(0))
 
     def scale_deficits(self, factor: float) -> None:
         with np.errstate(all="ignore"):  # the holes between rows hold anything
@@ -158,6 +159,8 @@ def _install(pool: Pool, batch: _Batch, allowed: Columns, weight: Floats, most: 
             for j, deficit in enumerate(pool.deficit[pool.start[i] : pool.start[i] + pool.size[i]]):
                 pool.deficit[start + j] = deficit
             pool.deficit[start + pool.size[i] : start + size] = 0.0
+            for j in range(0, size, LANES):
+                pool.head[(start + j) // LANES] = similarity[max(j, 1)]
         pool.start[i], pool.size[i] = start, filled + -filled % LANES
 
 
@@ -170,6 +173,8 @@ def _compact(old: Pool, new: Pool) -> None:
             new.similarity[target + j] = old.similarity[source + j]
             if len(new.deficit):
                 new.deficit[target + j] = old.deficit[source + j]
+        for j in range(old.size[i] // LANES if len(new.head) else 0):
+            new.head[new.start[i] // LANES + j] = old.head[old.start[i] // LANES + j]
 
 
 @kernel

@@ -60,6 +60,7 @@ CLOCK = np.dtype(
         ("gain", np.float64),
         ("decay", np.float64),  # what one unit of stored deficit is worth
         ("most_idle", np.float64),
+        ("rise", np.float64),  # the most that any column's `idle` rose in the last iteration
         ("iteration", np.int64),
         ("last", np.int64),  # return after this iteration
         ("still", np.int64),  # for how many iterations the exemplar set has stood
@@ -69,6 +70,7 @@ CLOCK = np.dtype(
 )
 # The counters that threads meet on, a cache line apart.
 TICKET, DONE, OPEN, STOP = 0, 8, 16, 24
+_SHIFT = np.uintp(LANES.bit_length() - 1)
 
 
 class Points(NamedTuple):
@@ -82,6 +84,9 @@ class Points(NamedTuple):
     level: Floats
     positive: Indices  # the length of the prefix with positive responsibilities
     rival: Indices  # the vector beyond that prefix that last held one of the two maxima
+    searched: Indices  # how far the row was last searched
+    ceiling: Floats  # no dormant `idle + s` is higher from the prefix to there, but the rival's
+    runner: Floats  # the second largest `a + s`
     is_exemplar: Flags
     forced: Flags  # an exemplar because some point has no other choice
     settled: Flags  # a forced exemplar, or a point with one choice: its row sends nothing
@@ -116,6 +121,13 @@ def _dormant_value(pool: Pool, points: Points, j: int, decay: float) -> Any:
 
 
 @inline
+def _threat(pool: Pool, points: Points, j: int) -> float:
+    """The highest `a + s` that the dormant pairs of a vector would have without their deficits."""
+    value = gather(points.idle, pool.column, j) + load(pool.similarity, j)
+    return float(largest(where_at_least(load(pool.deficit, j), np.inf, -np.inf, value)))
+
+
+@inline
 def _two_best(
     pool: Pool, awake: Awake, points: Points, i: int, clock: Any
 ) -> tuple[float, float, bool]:
@@ -140,30 +152,35 @@ def _two_best(
         store(pool.deficit, j, load(pool.deficit, j) + maximum(owed, 0.0) * share)
         value = _dormant_value(pool, points, j, decay)
         first, second = maximum(first, value), maximum(second, minimum(first, value))
-    rival = start + points.rival[i]
+    rival, threat = start + points.rival[i], -np.inf
     if points.rival[i] >= points.positive[i]:
-        value = _dormant_value(pool, points, rival, decay)
+        value, threat = _dormant_value(pool, points, rival, decay), _threat(pool, points, rival)
         first, second = maximum(first, value), maximum(second, minimum(first, value))
     best = largest(first)
     best, runner = max(best, own), max(runner_up(first, second), min(best, own))
 
-    # Further on, few columns are idle enough to matter, so mostly only column numbers are read.
+    # What was searched before is skipped while no column can have become idle enough to matter.
     j, stop = start + points.positive[i], start + pool.size[i]
-    while j < stop:
-        bound = pool.similarity[np.uintp(j + (j == start))]
-        if bound + clock.most_idle <= runner:
-            break
-        pause = min(stop, j + 8 * LANES)
-        while j < pause:
-            j += LANES
-            idle = gather(points.idle, pool.column, j - LANES)
-            if any_above(idle + bound, runner) and j - LANES != rival:
-                value = _dormant_value(pool, points, j - LANES, decay)
-                if any_above(value, runner):
-                    top = largest(value)
-                    runner = max(runner, runner_up(value, spread(-np.inf)), min(best, top))
-                    best, points.rival[i] = max(best, top), j - LANES - start
-                break
+    ceiling = spread(points.ceiling[i] + clock.rise)
+    if any_above(ceiling, runner):
+        ceiling = spread(-np.inf)
+    else:
+        j = max(j, start + points.searched[i])
+    while j < stop and pool.head[np.uintp(j) >> _SHIFT] + clock.most_idle > runner:
+        bound = gather(points.idle, pool.column, j) + pool.head[np.uintp(j) >> _SHIFT]
+        if j == rival:
+            pass
+        elif any_above(bound, runner):
+            value, other = _dormant_value(pool, points, j, decay), _threat(pool, points, j)
+            top = largest(value)
+            runner = max(runner, runner_up(value, spread(-np.inf)), min(best, top))
+            best, ceiling = max(best, top), maximum(ceiling, min(threat, other))
+            if other > threat:
+                threat, points.rival[i] = other, j - start
+        else:
+            ceiling = maximum(ceiling, bound)
+        j += LANES
+    points.ceiling[i], points.searched[i], points.runner[i] = largest(ceiling), j - start, runner
     return best, runner, best > held
 
 
@@ -192,16 +209,22 @@ def _wake(pool: Pool, awake: Awake, points: Points, i: int, best: float, clock: 
 
 
 @inline
-def _prefetch_row(pool: Pool, points: Points, i: int) -> None:
+def _prefetch_row(pool: Pool, points: Points, i: int, rise: float) -> None:
     """Rows are too short for the processor to see them coming."""
-    start, rival = pool.start[i], points.rival[i]
+    start, rival, searched = pool.start[i], points.rival[i], points.searched[i]
     for j in range(start, start + points.positive[i] + LANES, LANES):
         prefetch(pool.similarity, j)
         prefetch(pool.deficit, j)
-    for j in range(start, start + max(rival, points.positive[i]) + 4 * LANES, 2 * LANES):
         prefetch(pool.column, j)
     prefetch(pool.similarity, start + rival)
     prefetch(pool.deficit, start + rival)
+    prefetch(pool.column, start + rival)
+    prefetch(pool.head, (start + searched) // LANES)
+    prefetch(pool.head, start // LANES)
+    if points.ceiling[i] + rise > points.runner[i]:
+        for j in range(start + points.positive[i], start + searched + 2 * LANES, 2 * LANES):
+            prefetch(pool.column, j)
+            prefetch(pool.head, j // LANES)
 
 
 @helper
@@ -217,7 +240,7 @@ def _sweep_block(pool: Pool, awake: Awake, points: Points, team: Team, block: in
         i = signed & 0xFFFFFFFF  # tells LLVM that no index below is negative
         if points.settled[i] or (clock.starved and not points.starved[i]):
             continue
-        _prefetch_row(pool, points, min(i + 1, size - 1))
+        _prefetch_row(pool, points, min(i + 1, size - 1), clock.rise)
         best, second, dormant = _two_best(pool, awake, points, i, clock)
         level, limit = points.level[i] * damping + best * (1 - damping), pool.limit[i]
         short = limit + clock.most_idle > second or limit * gain > level
@@ -239,9 +262,7 @@ def _sweep_block(pool: Pool, awake: Awake, points: Points, team: Team, block: in
             store(awake.responsibility, j, responsibility)
             scatter_add(support, awake.column, j, maximum(responsibility, 0.0))
         j = start = pool.start[i]
-        while (
-            j < start + pool.size[i] and pool.similarity[np.uintp(j + (j == start))] * gain > level
-        ):
+        while j < start + pool.size[i] and pool.head[np.uintp(j) >> _SHIFT] * gain > level:
             responsibility = maximum(load(pool.similarity, j) * gain - level, 0.0)
             responsibility = where_at_least(load(pool.deficit, j), np.inf, 0.0, responsibility)
             scatter_add(support, pool.column, j, responsibility)
@@ -254,6 +275,8 @@ def _sweep_block(pool: Pool, awake: Awake, points: Points, team: Team, block: in
         pairs += j - start + awake.size[i]
         net += preference if is_best else largest(chosen)
         drift += abs(best * clock.gain - points.level[i])
+        if j - start < points.positive[i]:
+            points.ceiling[i] = np.inf
         points.level[i], points.positive[i] = level, j - start
     sums[0], sums[1], sums[2], sums[3] = sums[0] + pairs, sums[1] + net, sums[2] + drift, starved
 
@@ -279,12 +302,13 @@ def _close_iteration(points: Points, team: Team) -> bool:
         other = team.support[block]
         for k in range(len(support)):
             support[k] += other[k]
-    damping, most_idle, exemplars, changed = clock.damping, -np.inf, 0, 0
+    damping, most_idle, rise, exemplars, changed = clock.damping, -np.inf, 0.0, 0, 0
     for k in range(len(support)):
         responsibility = points.own_responsibility[k]
         total = np.inf if points.forced[k] else max(responsibility + support[k], LOWEST / 4)
         idle = points.idle[k] * damping + min(total, 0.0) * (1 - damping)
         availability = points.own_availability[k] * damping + support[k] * (1 - damping)
+        rise = max(rise, idle - points.idle[k] if points.preference[k] > -np.inf else -np.inf)
         points.total[k], points.idle[k], points.own_availability[k] = total, idle, availability
         most_idle = max(most_idle, idle)
         is_exemplar = points.forced[k] | (availability + responsibility > 0)
@@ -295,7 +319,7 @@ def _close_iteration(points: Points, team: Team) -> bool:
     record = team.history[clock.iteration]
     record.n_clusters, record.changed, record.active_pairs = exemplars, changed, pairs
     record.net_similarity, record.drift, record.damping = net, drift, damping
-    clock.pending, clock.most_idle = damping, most_idle
+    clock.pending, clock.most_idle, clock.rise = damping, most_idle, rise
     clock.gain = clock.gain * damping + (1 - damping)
     clock.decay *= damping
     clock.iteration += 1
