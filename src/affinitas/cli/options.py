@@ -123,8 +123,8 @@ choice = _together(
         "--no-standardize",
         "standardize",
         is_flag=True,
-        flag_value=False,
-        default=True,
+        # Not `flag_value=False, default=True`, which click 8.3.0 and 8.3.1 read as always false.
+        callback=lambda _context, _option, given: not given,
         help="Keep the columns in their own units.",
     ),
 )
