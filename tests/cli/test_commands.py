@@ -1,11 +1,12 @@
 import re
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
 
-from affinitas import __version__, tables
+from affinitas import AffinityPropagation, __version__, tables
 from affinitas.cli import options
 from affinitas.saved import load_model
 from affinitas.similarity import metrics
@@ -95,3 +96,16 @@ def test_predict_from_triplets(run, customers):
     assert result.column("exemplar_row") == ["5", "2", ""]
     run("cluster in.csv -k 3 --save-model model")
     assert run("predict model new.txt --triplets").refused("made from triplets")
+
+
+def test_a_time_that_includes_compiling_says_so(run, customers, monkeypatch):
+    run("cluster in.csv -k 3")
+    assert "compile" not in run("cluster in.csv -k 3").err
+    fit = AffinityPropagation.fit
+
+    def compile_and_fit(*arguments, **keywords):
+        numba.njit(lambda: 0)()
+        return fit(*arguments, **keywords)
+
+    monkeypatch.setattr(AffinityPropagation, "fit", compile_and_fit)
+    assert "s to compile on first use" in run("cluster in.csv -k 3").err

@@ -4,16 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from . import dataset
 from .options import Choice, Reading
 from .outputs import Outputs
 from .screen import Screen
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from .clustering import Clustering
 
 
@@ -42,7 +38,7 @@ def run(
     outputs.rows(result.table())
     outputs.write(save_model, lambda path: _save(result, path, reading))
     summary.show(result, screen)
-    outputs.picture(lambda ax: _draw(result, ax))
+    outputs.picture(result.draw)
     outputs.write(report, lambda path: _report(result, path, reading))
     return outputs.finish()
 
@@ -61,15 +57,6 @@ def _save(result: "Clustering", path: str, reading: Reading) -> None:
         encoder=data.encoder,
     )
     saved.save_model(path, model, inputs=[reading.file])
-
-
-def _draw(result: "Clustering", ax: "Axes") -> None:
-    from affinitas import plot
-
-    data, features = result.data, result.data.features()
-    # One or two features are themselves the axes, and read best in the user's units.
-    X = np.column_stack(list(features.values())) if features and len(features) <= 2 else data.X
-    plot.clusters(result.model, X, ax=ax, names=data.names(), axis_names=list(features) or None)
 
 
 def _report(result: "Clustering", path: str, reading: Reading) -> None:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numba.core.event import install_timer
 
 from affinitas import tables
 from affinitas.estimator import AffinityPropagation
@@ -17,12 +18,16 @@ from affinitas.solve.problem import NoExemplarError
 from .dataset import Dataset
 from .options import EDIT_DISTANCES
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
     data: Dataset
     model: AffinityPropagation
     seconds: float
+    compiling: float  # of those seconds; none once numba has cached the kernels
 
     @property
     def labels(self) -> Indices:
@@ -65,20 +70,29 @@ class Clustering:
             rows=data.rows,
         )
 
+    def draw(self, ax: "Axes") -> None:
+        from affinitas import plot
+
+        data, features = self.data, self.data.features()
+        # One or two features are themselves the axes, and read best in the user's units.
+        X = np.column_stack(list(features.values())) if features and len(features) <= 2 else data.X
+        plot.clusters(self.model, X, ax=ax, names=data.names(), axis_names=list(features) or None)
+
 
 def fit(data: Dataset, **parameters: Any) -> Clustering:
     model = AffinityPropagation(affinity=data.affinity, copy=False, **parameters)
     if (model.n_clusters, model.preference, model.preference_quantile) == (None, None, None):
         model.preference = _default_preference(data)
-    start = perf_counter()
+    start, compiling = perf_counter(), list[float]()
     try:
-        model.fit(data.X, sample_weight=data.weight, candidates=data.candidates)
+        with install_timer("numba:compile", compiling.append):
+            model.fit(data.X, sample_weight=data.weight, candidates=data.candidates)
     except NoExemplarError as error:
         raise ValueError(
             f"point {data.rows[error.point] + 1} may link to none of the exemplars; "
             "raise -k, or give more pairs"
         ) from None
-    return Clustering(data, model, perf_counter() - start)
+    return Clustering(data, model, perf_counter() - start, sum(compiling))
 
 
 def _default_preference(data: Dataset) -> float | str:

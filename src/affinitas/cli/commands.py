@@ -51,7 +51,7 @@ def cluster(
     similarity added, and a summary goes to standard error. FILE may be - for standard input.
     """
     options.at_most_one({"-k": n_clusters, "--preference": preference})
-    reading, choice = take(Reading, given), take(Choice, given)
+    reading, choice = Reading.take(given), take(Choice, given)
     parameters = {
         "n_clusters": n_clusters,
         **({} if preference is None else options.preference(preference)),
@@ -88,7 +88,7 @@ def explore(**given: Any) -> int:
 
     Lists the clusterings from the fewest clusters to the most, and marks the shortlist.
     """
-    groups = take(Reading, given), take(Choice, given), take(Engine, given)
+    groups = Reading.take(given), take(Choice, given), take(Engine, given)
     from .explore import run
 
     return run(*groups, **given)
@@ -109,7 +109,7 @@ def predict(scheduler: str | None, **given: Any) -> int:
     MODEL comes from `affinitas cluster --save-model`. exemplar_row counts the rows of the file
     that it was made from.
     """
-    reading = take(Reading, given)
+    reading = Reading.take(given)
     if scheduler is not None:
         unfit = {f"--{name}": given[name] for name in ("text", "triplets")}
         options.check_distributed(reading, given["output"], unfit)

@@ -1,7 +1,8 @@
 """From the input file and the user's choices to the points that are clustered."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,6 +42,7 @@ class Dataset:
         rows = self.rows if points is None else self.rows[points]
         return list(self.table.text(column).take(rows).to_pylist())
 
+    @cached_property
     def name_column(self) -> str | None:
         """The column that best tells a person which row is which."""
         if self.table is None or self.texts is not None:
@@ -54,8 +56,7 @@ class Dataset:
         return next(iter(distinct + ids + words), None)
 
     def names(self) -> list[str] | None:
-        column = self.name_column()
-        return self.cells(column) if column else None
+        return self.cells(self.name_column) if self.name_column else None
 
     def features(self) -> dict[str, Floats]:
         """A table's feature columns, back in the user's units."""
@@ -74,18 +75,13 @@ class Dataset:
         return {heading: text for heading, text in facts.items() if text}
 
 
-def read_options(reading: Reading) -> tables.ReadOptions:
-    names = (option.name for option in fields(tables.ReadOptions))
-    return tables.ReadOptions(**{name: getattr(reading, name) for name in names})
-
-
 def load(reading: Reading, choice: Choice, screen: Screen) -> Dataset:
     """Read the input and choose its points. Texts still have to pass through `encode`."""
     with screen.busy("Reading"):
         if choice.triplets or choice.affinity == "precomputed":
             read = tables.read_triplets if choice.triplets else tables.read_matrix
-            return _from_array(*read(reading.file, read_options(reading)), choice, "precomputed")
-        content = tables.read(reading.file, read_options(reading))
+            return _from_array(*read(reading.file, reading.options), choice, "precomputed")
+        content = tables.read(reading.file, reading.options)
         if isinstance(content, tables.Table):
             return _from_table(content, choice, reading.missing)
         return _from_array(content, None, choice, choice.affinity or "euclidean")

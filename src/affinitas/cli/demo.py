@@ -1,7 +1,5 @@
 """`affinitas demo`: the handwritten digits that ship with scikit-learn."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pyarrow as pa
 from sklearn.datasets import load_digits
@@ -12,9 +10,6 @@ from . import clustering, summary
 from .dataset import Dataset
 from .outputs import Outputs
 from .screen import Screen
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def run(plot: str) -> int:
@@ -32,11 +27,5 @@ def run(plot: str) -> int:
     summary.show(result, screen)
     same = np.mean(digit[result.exemplars[result.labels]] == digit)
     screen.say(f"{same:.0%} of the images show the same digit as their exemplar.")
-    outputs.picture(lambda ax: _draw(result, ax))
+    outputs.picture(result.draw)
     return outputs.finish()
-
-
-def _draw(result: clustering.Clustering, ax: "Axes") -> None:
-    from affinitas import plot
-
-    plot.clusters(result.model, result.data.X, ax=ax, names=result.data.names())

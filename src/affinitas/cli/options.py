@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+if TYPE_CHECKING:
+    from affinitas.tables import Missing, ReadOptions
+
 F = TypeVar("F", bound=Callable[..., Any])
-Group = TypeVar("Group", "Reading", "Choice", "Engine")
+Group = TypeVar("Group", "ReadOptions", "Choice", "Engine")
 
 # Spelled out because the modules that define them are slow to import; a test compares the lists.
 FORMATS = ("csv", "tsv", "excel", "parquet", "jsonl", "lines", "npy", "npz")
@@ -45,21 +48,17 @@ class Reading:
     """The input, and the answers to what it may leave open."""
 
     file: str
-    impute: bool = False
-    skip_missing: bool = False
-    format: str | None = None
-    header: bool | None = None
-    decimal: str | None = None
-    sheet: str | None = None
-    array: str | None = None
-    encoding: str | None = None
+    missing: "Missing"
+    options: "ReadOptions"
 
-    def __post_init__(self) -> None:
-        at_most_one({"--impute": self.impute, "--skip-missing": self.skip_missing})
+    @classmethod
+    def take(cls, given: dict[str, Any]) -> "Reading":
+        impute, skip = given.pop("impute"), given.pop("skip_missing")
+        at_most_one({"--impute": impute, "--skip-missing": skip})
+        from affinitas.tables import ReadOptions
 
-    @property
-    def missing(self) -> Literal["error", "impute", "skip"]:
-        return "impute" if self.impute else "skip" if self.skip_missing else "error"
+        missing: Missing = "impute" if impute else "skip" if skip else "error"
+        return cls(given.pop("file"), missing, take(ReadOptions, given))
 
 
 reading = _together(
@@ -173,10 +172,11 @@ scheduler = click.option(
 
 def check_distributed(reading: Reading, output: str | None, unfit: dict[str, Any]) -> None:
     """Refuse what `--scheduler` cannot do. `unfit` has the command's own options of that kind."""
+    told = reading.options
     unfit = unfit | {
-        f"--format {reading.format}": reading.format not in (None, "parquet"),
-        "--header" if reading.header else "--no-header": reading.header is not None,
-        **{f"--{name}": getattr(reading, name) for name in ("sheet", "array", "encoding")},
+        f"--format {told.format}": told.format not in (None, "parquet"),
+        "--header" if told.header else "--no-header": told.header is not None,
+        **{f"--{name}": getattr(told, name) for name in ("sheet", "array", "encoding")},
     }
     for option, value in unfit.items():
         at_most_one({option: value, "--scheduler": True})

@@ -9,7 +9,6 @@ from affinitas import tables
 from affinitas.saved import Model, load_model
 
 from . import summary
-from .dataset import read_options
 from .options import EDIT_DISTANCES, Reading
 from .outputs import Outputs
 from .screen import Screen
@@ -43,7 +42,7 @@ def run(
             cluster=labels,
             exemplar_row=saved.exemplar_rows[labels],
             is_exemplar=np.zeros(len(labels), bool),
-            similarity=similarity + 0.0,  # never -0
+            similarity=similarity,
             canonical=saved.points[labels] if saved.affinity in EDIT_DISTANCES else None,
         )
     )
@@ -55,8 +54,8 @@ def run(
 def _read(reading: Reading, saved: Model, triplets: bool) -> tuple[Any, tables.Table | None]:
     """The new points, and the table that has a row for each."""
     if not triplets:
-        content = tables.read(reading.file, read_options(reading))
+        content = tables.read(reading.file, reading.options)
         return content, content if isinstance(content, tables.Table) else None
     if saved.affinity != "precomputed" or not saved.columns:
         raise ValueError("--triplets needs a model made from triplets or from a labelled matrix")
-    return tables.read_new_triplets(reading.file, saved.columns, read_options(reading))
+    return tables.read_new_triplets(reading.file, saved.columns, reading.options)

@@ -21,7 +21,7 @@ def show(result: Clustering, screen: Screen) -> None:
     if screen.quiet:
         return
     data = result.data
-    show_fit(data, result.model, len(data.rows), result.seconds, screen)
+    show_fit(result, len(data.rows), screen)
     sizes = np.bincount(result.labels)
     _show_clusters(result, sizes, screen)
     mean = np.average(result.similarity, weights=data.weight)
@@ -34,11 +34,13 @@ def show(result: Clustering, screen: Screen) -> None:
     _show_farthest(result, screen)
 
 
-def show_fit(
-    data: Dataset, model: AffinityPropagation, rows: int, seconds: float, screen: Screen
-) -> None:
-    found = f"{count(len(model.cluster_centers_indices_), 'cluster')} in {count(rows, 'row')}"
-    screen.say(f"{found} ({data.affinity}, {model.method_} method, {seconds:.2f} s)", "bold")
+def show_fit(result: Clustering, rows: int, screen: Screen) -> None:
+    data, model = result.data, result.model
+    found = f"{count(len(result.exemplars), 'cluster')} in {count(rows, 'row')}"
+    took = f"{result.seconds:.2f} s"
+    if result.compiling:
+        took += f", of which {result.compiling:.2f} s to compile on first use"
+    screen.say(f"{found} ({data.affinity}, {model.method_} method, {took})", "bold")
     screen.facts(data.describe() | _quality(model))
 
 
@@ -128,4 +130,4 @@ def _show_farthest(result: Clustering, screen: Screen) -> None:
 def _cells(data: Dataset, points: Indices) -> dict[str, list[str]]:
     """These points' names and features, as the user wrote them."""
     features = data.preparation.columns[:_FEATURES] if data.preparation else ()
-    return {name: data.cells(name, points) for name in (data.name_column(), *features) if name}
+    return {name: data.cells(name, points) for name in (data.name_column, *features) if name}

@@ -50,6 +50,7 @@ def with_clusters(
     entry[positions] = np.where(labels < 0, -1, np.arange(len(labels)))
     picks = pa.array(entry, mask=entry < 0)
 
+    similarity = np.add(similarity, 0.0)  # never -0
     arrays = (labels, np.asarray(exemplar_row) + 1, np.asarray(is_exemplar, bool), similarity)
     columns = dict(zip(OUTPUT_COLUMNS, arrays, strict=True))
     if canonical is not None:

@@ -34,7 +34,7 @@ def cluster(
 ) -> int:
     screen = Screen(quiet=quiet)
     outputs = Outputs([reading.file], screen, folder=output, others=[save_model])
-    folder = tables.Folder(reading.file, reading.decimal, connection.run)
+    folder = tables.Folder(reading.file, reading.options.decimal, connection.run)
     with connection.connect(address):
         with screen.busy("Reading"):
             points = Points(folder, choice, reading.missing)
@@ -45,7 +45,7 @@ def cluster(
             preparation=points.preparation,
         )
         outputs.write(save_model, lambda path: save(path, model, inputs=outputs.inputs))
-        summary.show_fit(points.data, result.model, points.size, result.seconds, screen)
+        summary.show_fit(result, points.size, screen)
         sizes: list[Indices] = []
         outputs.write(output, lambda path: sizes.append(_write(folder, model, reading, path, True)))
     if sizes:
@@ -60,7 +60,7 @@ def predict(address: str, reading: Reading, model: str, output: str, quiet: bool
     if saved.takes_text or saved.affinity not in VECTOR_AFFINITIES:
         kind = "texts" if saved.takes_text else f"--affinity {saved.affinity}"
         raise ValueError(f"{model} is a model of {kind}, which cannot be used with --scheduler")
-    folder = tables.Folder(reading.file, reading.decimal, connection.run)
+    folder = tables.Folder(reading.file, reading.options.decimal, connection.run)
     with connection.connect(address), screen.busy("Assigning"):
         folder.check_notation(
             saved.preparation.columns if saved.preparation else saved.columns or ()
@@ -98,7 +98,7 @@ def _write_part(
         cluster=labels,
         exemplar_row=model.exemplar_rows[labels],
         is_exemplar=is_exemplar,
-        similarity=similarity + 0.0,  # never -0
+        similarity=similarity,
     )
     # Names of one length, so that their order is that of the rows.
     write_parquet(rows, scratch / f"part-{part.number:08}.parquet")
