@@ -1,5 +1,6 @@
 """Cells as numbers, however people spell them."""
 
+import re
 from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -16,7 +17,9 @@ MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n"
 _GROUPING = r" '’\x{a0}\x{202f}\x{2009}"
 _CURRENCY = r"\p{Sc}"
 _GAP = r"[ \x{a0}\x{202f}]?"
-_UNIT = rf"^[-+−]?\d[\d.,]*{_GAP}(?P<unit>[\p{{L}}°][\p{{L}}°/²³]{{0,7}})$"
+# Arrow compiles a pattern at every call, and takes 5 ms over \p{L}, so Python checks the letters.
+_SUFFIX = rf"^[-+−]?\d[\d.,]*{_GAP}(?P<suffix>\D+)$"
+_UNIT = re.compile(r"([^\W\d_²³]|°)([^\W\d_]|[°/]){0,7}")
 
 
 def _grammar(decimal: str, group: str) -> str:
@@ -106,8 +109,9 @@ def _parse(table: Table, name: str) -> Numbers:
 def _unit(text: pa.ChunkedArray) -> str | None:
     """The unit, as in `12 kg`, if most cells have it and none has another."""
     head = text[:_HEAD].filter(~is_missing(text[:_HEAD]))
-    units = pc.struct_field(pc.extract_regex(head, _UNIT), 0).drop_null()
-    return units[0].as_py() if len(units.unique()) == 1 and 2 * len(units) > len(head) else None
+    suffixes = pc.struct_field(pc.extract_regex(head, _SUFFIX), 0).drop_null()
+    units = [suffix for suffix in suffixes.to_pylist() if _UNIT.fullmatch(suffix)]
+    return str(units[0]) if len(set(units)) == 1 and 2 * len(units) > len(head) else None
 
 
 def _without_unit(text: pa.ChunkedArray) -> pa.ChunkedArray:
