@@ -34,6 +34,7 @@ def _grammar(decimal: str, group: str) -> str:
 
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_PLAIN_POINT = r"^-?(0\.\d+|\d+\.(\d\d?|\d{4,}))$"
 _MARKS: WeakKeyDictionary[Table, list[str]] = WeakKeyDictionary()
 _FULL_WIDTH = 0xFEE0  # from an ASCII character to its full-width form
 _HEAD = 1000  # rows that usually show the decimal mark and the unit
@@ -109,6 +110,8 @@ def _parse(table: Table, name: str) -> Numbers:
 def _unit(text: pa.ChunkedArray) -> str | None:
     """The unit, as in `12 kg`, if most cells have it and none has another."""
     head = text[:_HEAD].filter(~is_missing(text[:_HEAD]))
+    if pc.all(pc.ascii_is_decimal(pc.utf8_slice_codeunits(head, -1))).as_py():
+        return None
     suffixes = pc.struct_field(pc.extract_regex(head, _SUFFIX), 0).drop_null()
     units = [suffix for suffix in suffixes.to_pylist() if _UNIT.fullmatch(suffix)]
     return str(units[0]) if len(set(units)) == 1 and 2 * len(units) > len(head) else None
@@ -161,6 +164,8 @@ def _decimal_mark(table: Table, name: str, text: pa.ChunkedArray) -> str:
 
 def _evident_mark(text: pa.ChunkedArray) -> str | None:
     """The mark that most cells need in order to be numbers, if any needs one."""
+    if not matches(text, r",|\..*\.").any() and matches(text, _PLAIN_POINT).any():
+        return "."  # the usual case, which needs neither grammar compiled
     point, comma = (matches(text, _GRAMMARS[mark]) for mark in ".,")
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     return "," if commas > points else "." if points else None
