@@ -140,3 +140,10 @@ def test_a_row_of_units_is_named_as_such(tmp_path):
     (path := tmp_path / "in.csv").write_text("name,x,y\nunit,-,\na,1.5,2\nb,3,4.5\n")
     with pytest.raises(ValueError, match="no number for 'x', 'y' in row 1; if it gives units"):
         tables.prepare(tables.read(path))
+
+
+@pytest.mark.parametrize("days", [(45304, 45336.5), (20240113, 20240214), (1705104000, 1707868800)])
+def test_dates_spelled_as_numbers_are_left_out(table, days):
+    rows = "".join(f"{day},{day},{1500 + n}\n" for n, day in enumerate(days))
+    features = tables.prepare(table(f"OrderDate,sales to date,yearly_fee\n{rows}"))
+    assert features.left_out == {"OrderDate": "date"}

@@ -17,6 +17,9 @@ from affinitas import tables
         ("a b\na 0 -1.5\nb -inf 3\n", ["a", "b"]),
         ("id,b,a\na,-1.5,0\nb,3,-inf\n", ["a", "b"]),
         (",17,5\n17,0,-1.5\n5,-inf,3\n", ["17", "5"]),
+        ("Closeness,,\n,,\n,a,b\na,0,-1.5\nb,-inf,3\n", ["a", "b"]),
+        ("sep=;\n;a;b\na;0;-1,5\nb;-inf;3\n", ["a", "b"]),
+        ("```\n0,-1.5\n-inf,3\n```\n", None),
         ("0,1\n0,-1.5\n-inf,3\n", ["0", "1"]),
     ],
 )
@@ -28,7 +31,12 @@ def test_matrix_with_and_without_labels(save, text, labels):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("5,2\n3,4\n5,6\n", "not square"), ("1,2\n,4\n", "write -inf"), ("1,2\n3,x\n", "'x'")],
+    [
+        ("5,2\n3,4\n5,6\n", "not square"),
+        (",a,b\na,0,1\nb,1,0\nc,2,2\n", "3 rows of 2 values"),
+        ("1,2\n,4\n", "write -inf"),
+        ("1,2\n3,x\n", "'x'"),
+    ],
 )
 def test_bad_matrices(save, text, message):
     with pytest.raises(ValueError, match=message):
@@ -40,6 +48,7 @@ def test_bad_matrices(save, text, message):
     [
         ("1 0 -2.5\n0 1 0\n2 0 -1\n", ["0", "1", "2"]),
         ("i,k,s\n2,1.0,-2.5\n1,2.0,0\n10,1.0,-1\n2,1.0,-2.5\n", ["1", "2", "10"]),
+        ("similarity,k,i\n-2.5,0,1\n0,1,0\n-1,0,2\n", ["0", "1", "2"]),
         ("New York\tBern\t0\nBern\tNew York\t-2.5\nNA\tNew York\t-1\n", ["New York", "Bern", "NA"]),
     ],
 )

@@ -1,3 +1,4 @@
+import datetime
 import gzip
 import io
 import json
@@ -49,6 +50,12 @@ VARIANTS = {
     "title-no-header.csv": "Towns\n" + BODY,
     "totals.csv": CLEAN + ",Total,8,14550,\n",
     "r.csv": CLEAN.removeprefix("id,"),
+    "commas.txt": CLEAN,
+    "title.txt": "Towns\n" + CLEAN.replace(",", "\t"),
+    "padded.csv": CLEAN.replace(",", ", ").replace("Orléans", '"Orléans, Loiret"'),
+    "savetxt.csv": "".join(f"{x:.18e} {y:.18e}\n" for x, y in NUMBERS),
+    "array.json": json.dumps([{"x": x, "y": y} for x, y in NUMBERS], indent=1),
+    "fenced.jsonl": "```json\n" + "".join(f'{{"x": {x}, "y": {y}}}\n' for x, y in NUMBERS) + "```",
     "zipped.csv.GZ": gzip.compress(CLEAN.encode()),
 }
 
@@ -116,6 +123,8 @@ def test_a_first_row_with_gaps_is_not_a_title(table):
         ("a.npy", CLEAN, "not an array"),
         ("a.jsonl", '{"a": 1}\n{"a": \n', "line 2 is not JSON"),
         ("a.jsonl", "[1]\n", "not a JSON object"),
+        ("a.json", '[{"a": 1},\n{"a": }]', "line 2 is not JSON"),
+        pytest.param("a.jsonl", '{"a": ' + "[" * 200_000, "line 1 is n", id="deep"),
     ],
 )
 def test_bad_files_get_one_line_with_the_cause(table, name, content, message):
@@ -202,3 +211,43 @@ def test_unusable_arrays(tmp_path, arrays, message):
 def test_a_txt_file_of_numbers_is_a_table_and_one_of_codes_is_not(table):
     assert table("x y\n1.5e+00 -2\n nan  4\n", "in.txt").names == ("x", "y")
     assert tables.read_texts(table("12-34\n12-35\n", "in.txt")).texts == ["12-34", "12-35"]
+
+
+def test_numpys_commented_header_names_the_columns(table):
+    assert table("# x y\n1.5 2\n3 4\n", "in.txt").cells.to_pydict()["y"] == ["2", "4"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("in.txt", "Lee, Ann\nRoy, Sam\nHill, Tom\n"),
+        ("in.txt", "High St, 12\nMill Lane, 7\nPark Rd, 30\n"),
+        ("in.csv", "phone\n030 1234 56\n030 9876 54\n"),
+    ],
+)
+def test_lists_with_commas_or_spaces_stay_lists(table, name, text):
+    assert len(table(text, name).names) == 1
+
+
+def test_a_no_break_space_in_a_text_is_a_space(table):
+    assert tables.read_texts(table("Ann\xa0Lee\n", "in.txt")).texts == ["Ann Lee"]
+
+
+def test_only_the_array_wanted_is_loaded(tmp_path, monkeypatch):
+    np.savez(path := tmp_path / "a.npz", X=np.eye(2), names=np.array([{}], object))
+    options = tables.ReadOptions(array="X")
+    assert_array_equal(tables.read(path, options), np.eye(2))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
+    assert_array_equal(tables.read("-", options), np.eye(2))
+
+
+def test_times_in_a_workbook_stay_times(tmp_path):
+    stamps = [datetime.datetime(2024, 3, 1, hour) for hour in (0, 6)]
+    spans = [datetime.timedelta(hours=hours) for hours in (1.5, 30)]
+    cells = pa.table({"at": stamps, "took": spans})
+    tables.write_table(tables.Table(cells, "times"), tmp_path / "in.xlsx")
+    read = tables.read(tmp_path / "in.xlsx")
+    assert read.cells == cells
+    assert read.text("at").to_pylist() == ["2024-03-01 00:00:00", "2024-03-01 06:00:00"]
+    assert read.text("took").to_pylist() == ["1:30:00", "30:00:00"]
+    assert_array_equal(tables.prepare(read).values, [[-1], [1]])

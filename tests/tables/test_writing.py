@@ -3,11 +3,14 @@ import io
 import json
 import os
 import zipfile
+from decimal import Decimal
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from python_calamine import CalamineWorkbook
 
 from affinitas import tables
 
@@ -83,8 +86,29 @@ def test_a_workbook_has_numbers_and_no_formulas_or_links(table, tmp_path):
     assert b"<f" not in sheet
     assert b"hyperlink" not in sheet
     assert tables.read(path).cells.to_pylist()[0] == {"=h": "=1+1", "x": 1.5, "id": "0001"}
+
+
+@pytest.mark.parametrize("text", ["a" * 40_000, "😀" * 17_000], ids=["letters", "emoji"])
+def test_a_text_that_excel_would_cut_is_refused(table, tmp_path, text):
     with pytest.raises(ValueError, match="32,767"):
-        tables.check_destination(path, table=table(f"t,x\n{'a' * 40_000},1\n"))
+        tables.check_destination(tmp_path / "out.xlsx", table=table(f"t,x\n{text},1\n"))
+
+
+def test_typed_numbers_stay_numbers_in_a_workbook(tmp_path):
+    cells = {
+        "single": pa.array([1.1, 2.2], pa.float32()),
+        "money": [Decimal("1.25"), Decimal("2.50")],
+        "gappy": ["1.5", "n/a"],
+        "code": ["12", "7"],
+    }
+    tables.write_table(tables.Table(pa.table(cells), "typed"), path := tmp_path / "out.xlsx")
+    first = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()[1]
+    assert first == [1.1, 1.25, 1.5, "12"]
+
+
+def test_empty_json_objects_can_be_written_as_parquet(table, tmp_path):
+    tables.write_table(table('{"x": 1, "meta": {}}', "in.jsonl"), tmp_path / "out.parquet")
+    assert tables.read(tmp_path / "out.parquet").text("meta").to_pylist() == ["{}"]
 
 
 @pytest.mark.parametrize("link", [None, os.link, os.symlink])

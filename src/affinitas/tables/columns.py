@@ -59,11 +59,11 @@ def require_candidate(table: Table, name: str, found: bool) -> None:
 
 
 def read_texts(table: Table, name: str | None = None) -> Texts:
-    """A column's texts, trimmed, without the empty ones. A lone column needs no name."""
+    """A column's texts, with tidy spaces, without the empty ones. A lone column needs no name."""
     if name is None and len(table.names) > 1:
         raise ValueError(f"{table.source}: name one of {some(table.names, 12)} with --text")
     name = table.names[0] if name is None else table.find(name)
-    text = pc.utf8_trim_whitespace(table.text(name))
+    text = pc.replace_substring(pc.utf8_trim_whitespace(table.text(name)), "\xa0", " ")
     rows = np.flatnonzero(pc.not_equal(text, ""))
     if not len(rows):
         raise ValueError(f"{table.source}: column {name!r} has no text")

@@ -10,20 +10,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from .layout import SAMPLE_ROWS, Layout, assemble, filled, find_layout
-from .source import Source
+from .source import Source, lines
 from .table import Table
 
 # In order of precedence: a comma is the likeliest to occur inside cells.
 _DELIMITERS = "\t;|,"
 ONE_COLUMN = "\x1f"
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 csv.field_size_limit(2**31 - 1)  # a cell may hold a whole document
-
-
-def lines(text: str) -> Iterator[str]:
-    """Lines with their ends, lazily. `str.splitlines` would also split at form feeds."""
-    return (match.group() for match in _LINE.finditer(text))
 
 
 def find_delimiter(text: str) -> str:
@@ -43,11 +37,17 @@ def read_delimited(text: str, delimiter: str, source: Source) -> Table:
     data = pa.array([text], pa.large_string())
     # Tab-separated and one-column files often have no quoting, and then a quote is a character.
     quoted = delimiter in ",;|" or _is_well_quoted(data, delimiter)
+    # Typed by hand, as in `1, "Lee, Ann"`: the quotes count although a space comes first.
+    padded = f'{delimiter} "' in text and all(
+        line.count(delimiter) == line.count(f"{delimiter} ")
+        for line in islice(lines(text), SAMPLE_ROWS)
+    )
 
     def records() -> Iterator[tuple[list[str], int]]:
         """Each non-empty row, with the number of the line where it ends."""
+        quote = '"' if quoted else None
         reader = csv.reader(
-            lines(text), delimiter=delimiter, quotechar='"' if quoted else None, strict=True
+            lines(text), delimiter=delimiter, quotechar=quote, skipinitialspace=padded, strict=True
         )
         done = 0
         try:
@@ -64,7 +64,7 @@ def read_delimited(text: str, delimiter: str, source: Source) -> Table:
     body = data.buffers()[2][len("".join(above).encode()) :]
     # Arrow is fast, but it refuses ragged rows and lets an unmatched quote swallow later ones.
     safe = not quoted or '"' not in text or _is_well_quoted(data, delimiter)
-    columns = _parse_regular(body, delimiter, quoted, layout.width) if safe else None
+    columns = _parse_regular(body, delimiter, quoted, layout.width) if safe and not padded else None
     columns = columns or _parse_ragged(records(), layout, source)
     return assemble(columns, layout, source, delimiter)
 

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from .numbers import is_typed, notation
-from .reading import blaming_damage, open_parquet
-from .source import format_of
+from .parquet import open_parquet
+from .source import blaming_damage, format_of
 from .table import T, Table, some
 
 _PART_CELLS = 1 << 23

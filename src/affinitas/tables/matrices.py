@@ -10,10 +10,15 @@ import pyarrow.compute as pc
 import scipy.sparse
 from numpy.typing import NDArray
 
+from .arrays import Array
+from .columns import is_text, words
+from .layout import filled
 from .numbers import is_number, matches, strict_numbers
-from .reading import Array, load
+from .reading import load
 from .source import ReadOptions, Source, StrPath
-from .table import Table, some
+from .table import Table, as_text, some
+
+_SCORES = {"s", "sim", "similarity", "score", "weight", "value"}
 
 
 class Similarities(NamedTuple):
@@ -33,15 +38,16 @@ def read_matrix(path: StrPath, options: ReadOptions | None = None) -> Similariti
 
     top = list(table.names) if table.has_header else None
     if top is None and options.header is None:
-        first = [table.text(name)[0].as_py() for name in table.names]
-        corner = not is_number(pa.array(first[:1]))[0] and len(table) == len(first)
-        if corner or (len(table) == len(first) + 1 and _are_labels(first)):
+        table = _below_title(table)
+        first = _first_row(table)
+        numeric = is_number(pa.array(first))
+        corner = not numeric[0] and len(table) == len(first)
+        if corner or not numeric.any() or (len(table) == len(first) + 1 and _are_labels(first)):
             top, table = first, replace(table, cells=table.cells[1:])
     names, left = list(table.names), None
-    if len(names) == len(table) + 1:
-        edge = table.text(names[0]).to_pylist()
-        if top or _are_labels(edge):
-            names, left, top = names[1:], edge, top and top[1:]
+    edge = table.text(names[0]).to_pylist()
+    if is_text(table, names[0]) or (len(names) == len(table) + 1 and (top or _are_labels(edge))):
+        names, left, top = names[1:], edge, top and top[1:]
     _check_square(source.name, len(table), len(names))
     if top and left and top != left and sorted(top) == sorted(set(left)):
         by_label = dict(zip(top, names, strict=True))
@@ -66,6 +72,7 @@ def read_triplets(path: StrPath, options: ReadOptions | None = None) -> Similari
         table = Table(pa.table({f"column_{n}": c for n, c in enumerate(table.T, 1)}), source.name)
     if not isinstance(table, Table) or len(table.names) != 3:
         raise ValueError(f"{source.name} does not have the three columns i, k and similarity")
+    table = _in_order(table)
     ids, codes = _number_points(table)
     values = _similarities(table, table.names[2])
 
@@ -96,6 +103,30 @@ def read_new_triplets(
     entries = pairs.data[kept], (rows[kept], places[kept])
     matrix = scipy.sparse.csr_array(entries, shape=(len(new), len(known)))
     return Similarities(matrix, replace(points, cells=points.cells.take(new)))
+
+
+def _first_row(table: Table) -> list[str]:
+    return [as_text(column[:1])[0].as_py() for column in table.cells.columns]
+
+
+def _below_title(table: Table) -> Table:
+    """A matrix has no gaps, so a row that is mostly empty and has no number is not part of it."""
+    while len(table) > 1:
+        row = _first_row(table)
+        if 2 * filled(row) > len(row) or is_number(pa.array(row)).any():
+            break
+        table = replace(table, cells=table.cells[1:])
+    return table
+
+
+def _in_order(table: Table) -> Table:
+    """The columns as i, k, similarity. Telling names outrank the file's order."""
+    names = list(table.names)
+    if len(scores := [name for name in names if " ".join(words(name)) in _SCORES]) == 1:
+        names.sort(key=lambda name: name in scores)
+    if [words(name) for name in names[:2]] == [["k"], ["i"]]:
+        names[:2] = names[1::-1]
+    return replace(table, cells=table.cells.select(names))
 
 
 def _number_points(table: Table) -> tuple[pa.Array, NDArray[np.int64]]:

@@ -89,13 +89,14 @@ def notation(table: Table, name: str) -> tuple[str | None, str | None]:
 
 
 def is_typed(column: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_duration
+    return any(is_kind(column.type) for is_kind in kinds)
 
 
 def _parse(table: Table, name: str) -> Numbers:
     column = table.cells[name]
     if is_typed(column):
-        return _plain(column)
+        return _plain(column.cast(pa.int64()) if pa.types.is_duration(column.type) else column)
     text = _without_unit(tidy(table.text(name)))
     mark = "." if pa.types.is_decimal(column.type) else _decimal_mark(table, name, text)
     if mark == ".":

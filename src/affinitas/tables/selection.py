@@ -17,8 +17,14 @@ _ID = re.compile(
 )
 _SERIAL = re.compile(r"\b(no|nr|num|number|key|code)$")
 _YEAR = re.compile(
-    r"year|\b(yr|fy|season|vintage|cohort|born|built|founded|released)\b|jahr|année|año|\bann?o\b|年"
+    r"year(?!ly)|\b(yr|fy|season|vintage|cohort|born|built|founded|released)\b|jahr|année|año|\bann?o\b|年"
 )
+_DATE = re.compile(
+    r"\b((?<!to )date|datetime|timestamp|dob|joined|created|updated|datum|fecha)\b"
+    r"|ed (at|on)$|日期"
+)
+# 1927 to 2064 in a spreadsheet's days; YYYYMMDD; 1980 to 2065 in Unix seconds and milliseconds
+_DATE_RANGES = ((1e4, 6e4), (19000101, 21001231), (3e8, 3e9), (3e11, 3e12))
 _OUTPUT = re.compile(rf"({'|'.join(OUTPUT_COLUMNS)})(_\d+)?")
 
 
@@ -54,6 +60,8 @@ def _judge(parts: Parts, name: str, column: Profile) -> str | None:
             return "id"
         if _is_year(name, column):
             return "calendar year"
+    if _is_date(name, column):
+        return "date"
     if strays := column.strays:
         if strays > column.known or (len(column.spellings) > 3 and 10 * strays > column.rows):
             return f"not numeric in {strays:,} of {column.rows:,} rows"
@@ -91,3 +99,9 @@ def _is_year(name: str, column: Profile) -> bool:
     if _is_unnamed(name):
         return int(column.low) in YEARS and int(column.high) in YEARS
     return bool(_YEAR.search(" ".join(words(name))) and column.low >= 1000 and column.high <= 2200)
+
+
+def _is_date(name: str, column: Profile) -> bool:
+    """Dates are no features when they are spelled out, so they are none as numbers either."""
+    plausible = any(low <= column.low and column.high <= high for low, high in _DATE_RANGES)
+    return plausible and bool(_DATE.search(" ".join(words(name))))

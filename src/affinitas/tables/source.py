@@ -3,12 +3,19 @@
 import gzip
 import io
 import os
+import re
 import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import chardet
+import pyarrow as pa
+from python_calamine import CalamineError
 
 StrPath = str | os.PathLike[str]
 
@@ -22,7 +29,19 @@ _EXTENSIONS = {
     "npy": (".npy",),
     "npz": (".npz",),
 }
-_SIGNATURES = {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"PK\x03\x04": "excel", b'{"': "jsonl"}
+_SIGNATURES = {
+    "parquet": rb"PAR1",
+    "npy": rb"\x93NUMPY",
+    "npz": rb"(?s)PK\x03\x04.{26}[^\0/]{1,99}\.npy",  # the name of the archive's first member
+    "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "jsonl": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
+}
+_DAMAGE = (
+    *(gzip.BadGzipFile, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error),
+    *(CalamineError, pa.ArrowException),
+)
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_FENCED = re.compile(r"(?s)(?P<above>\s*)```\w* *(?P<inside>\r?\n.*\n)```\s*")
 # A table has few letters to go by: given every code page, chardet takes French for Big5.
 _ENCODINGS = (
     "utf-8",
@@ -61,6 +80,20 @@ def format_of(path: Path) -> str | None:
     return next((name for name, suffixes in _EXTENSIONS.items() if suffix in suffixes), None)
 
 
+def lines(text: str) -> Iterator[str]:
+    """Lines with their ends, lazily. `str.splitlines` would also split at form feeds."""
+    return (match.group() for match in _LINE.finditer(text))
+
+
+@contextmanager
+def blaming_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(f"{name} is damaged or in another format: {cause!r}") from error
+
+
 class Source:
     """One input, read at most once, since it may be a pipe."""
 
@@ -76,7 +109,7 @@ class Source:
             return named
         if self.path and self.path.is_dir():
             return "parquet"
-        return next((f for start, f in _SIGNATURES.items() if self.data.startswith(start)), "csv")
+        return next((f for f, start in _SIGNATURES.items() if re.match(start, self.data)), "csv")
 
     @cached_property
     def data(self) -> bytes:
@@ -106,4 +139,8 @@ class Source:
             raise ValueError(f"{self.name} is not in {encoding}; pass its --encoding") from None
         if not (self.options.encoding or text.isascii() or encoding.lower().startswith("utf")):
             self.notes.append(f"read as {encoding}; if letters look wrong, pass --encoding")
-        return text.removeprefix("\ufeff")
+        text = text.removeprefix("\ufeff")
+        if fenced := _FENCED.fullmatch(text):
+            self.notes.append("passed over a Markdown fence around the table")
+            return fenced["above"] + fenced["inside"]  # with the line ends, for line numbers
+        return text

@@ -1,7 +1,9 @@
 """The user's rows, with every cell as it was written."""
 
+import datetime
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 OUTPUT_COLUMNS = ("cluster", "exemplar_row", "is_exemplar", "similarity")
 T = TypeVar("T")
+_BATCH_CELLS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,11 @@ class Table:
 
     def each(self, function: Callable[["Table"], T]) -> list[T]:
         return [function(self)]
+
+    def batches(self) -> Iterator[pa.Table]:
+        """The rows in runs that are small enough to hold as Python objects."""
+        size = max(256, _BATCH_CELLS // len(self.names))
+        return (self.cells.slice(start, size) for start in range(0, len(self), size))
 
     def find(self, name: str) -> str:
         """The column that `name` means: itself, or the only one that differs in case."""
@@ -80,27 +88,51 @@ class Parts(Protocol):
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Any column as strings, with "" for nulls."""
-    try:
-        text = pc.cast(column, pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        text = pa.chunked_array([map(_spell, column.to_pylist())], pa.string())
+    text = None
+    if not pa.types.is_duration(column.type):  # which Arrow would spell as a count of its unit
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            text = pc.cast(column, pa.string())
+    if text is None:
+        text = pa.chunked_array([map(_spell, as_values(column))], pa.string())
+    if pa.types.is_timestamp(column.type) or pa.types.is_time(column.type):
+        text = pc.replace_substring_regex(text, r"\.0+($|[-+Z])", r"\1")
     return pc.fill_null(text, "")
+
+
+def as_values(column: pa.ChunkedArray) -> list[Any]:
+    """Any column as Python's own values, the same with or without pandas."""
+    kind = column.type
+    if pa.types.is_float32(kind):  # so that 1.1 does not become 1.100000023841858
+        column = column.cast(pa.string()).cast(pa.float64())
+    elif pa.types.is_duration(kind) and kind.unit == "ns":
+        column = column.cast(pa.duration("us"), safe=False)
+    elif getattr(kind, "unit", None) == "ns":
+        coarser = pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else pa.time64("us")
+        try:
+            column = column.cast(coarser)
+        except pa.ArrowInvalid:  # finer than Python's times
+            column = column.cast(pa.string())
+    return list(column.to_pylist())
 
 
 def as_column(values: Sequence[Any]) -> pa.Array:
     """Python values as a typed column, or as text where no one type keeps them all."""
     kinds = set(map(type, values)) - {type(None)}
     if len(kinds) == 1 or kinds == {int, float}:
-        try:
-            return pa.array(values)
-        except (pa.ArrowException, OverflowError):
-            pass
+        with suppress(pa.ArrowException, OverflowError):
+            column = pa.array(values)
+            if "struct<>" not in str(column.type):  # Parquet cannot hold an empty object
+                return column
     return pa.array(map(_spell, values), pa.string())
 
 
 def _spell(value: object) -> str | None:
     if isinstance(value, bool | list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, datetime.timedelta):
+        day = datetime.timedelta(1)
+        hours, rest = str(abs(value) % day).split(":", 1)
+        return f"{'-' * (value.days < 0)}{24 * abs(value).days + int(hours)}:{rest}"
     return None if value is None else str(value)
 
 

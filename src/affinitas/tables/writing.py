@@ -1,8 +1,6 @@
 """The user's rows with their clusters, in the format that the extension names."""
 
 import gzip
-import json
-import math
 import os
 import re
 import sys
@@ -14,15 +12,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 from numpy.typing import ArrayLike
 
 from .atomic import atomic_write, check_writable
+from .parquet import write_parquet
+from .records import json_lines
 from .source import StrPath, format_of
+from .spreadsheet import check_fits, write_workbook
 from .table import OUTPUT_COLUMNS, Table, as_text
-from .workbook import check_fits, write_workbook
 
-_BATCH_CELLS = 1 << 19
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -88,15 +86,10 @@ def write_table(table: Table, path: StrPath | None = None, inputs: Iterable[StrP
             write_parquet(table, scratch)
         else:
             delimiter = "\t" if kind == "tsv" else ","
-            blocks = _json_lines(table) if kind == "jsonl" else _delimited(table, delimiter)
+            blocks = json_lines(table) if kind == "jsonl" else _delimited(table, delimiter)
             zipped = file.suffix.lower() == ".gz"
             with gzip.open(scratch, "wb", 6) if zipped else scratch.open("wb") as stream:
                 stream.writelines(blocks)
-
-
-def write_parquet(table: Table, path: Path) -> None:
-    # pandas' metadata describes the columns of the input, not these.
-    pyarrow.parquet.write_table(table.cells.replace_schema_metadata(), path)
 
 
 def _file(path: StrPath | None) -> Path | None:
@@ -113,40 +106,24 @@ def _output_format(path: Path) -> str:
     )
 
 
-def _batches(table: Table) -> Iterator[pa.Table]:
-    size = max(256, _BATCH_CELLS // len(table.names))
-    return (table.cells.slice(start, size) for start in range(0, len(table), size))
-
-
 def _delimited(table: Table, delimiter: str) -> Iterator[bytes]:
     """UTF-8 in blocks. Arrow's own writer would put quotes around every cell of text."""
     header = pa.table({name: [name] for name in table.names})
-    for batch in chain([header], _batches(table)):
-        cells = [_quote(as_text(column), delimiter) for column in batch.columns]
+    for batch in chain([header], table.batches()):
+        cells = [_quote(column, delimiter) for column in batch.columns]
         rows = pc.binary_join_element_wise(*cells, delimiter).to_pylist()
         yield ("\n".join(rows) + "\n").encode()
 
 
-def _quote(text: pa.ChunkedArray, delimiter: str) -> pa.ChunkedArray:
+def _quote(column: pa.ChunkedArray, delimiter: str) -> pa.ChunkedArray:
+    text = as_text(column)
+    if pa.types.is_primitive(column.type):
+        return text
     needed = pc.match_substring_regex(text, rf'["\r\n{delimiter}]')
     if not pc.any(needed).as_py():
         return text
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     return pc.if_else(needed, quoted, text)
-
-
-def _json_lines(table: Table) -> Iterator[bytes]:
-    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-    for batch in _batches(table):
-        records = ({k: _json_value(v) for k, v in row.items()} for row in batch.to_pylist())
-        yield "".join(f"{encode(record)}\n" for record in records).encode()
-
-
-def _json_value(value: object) -> object:
-    """JSON has no NaN or infinity."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    return value
 
 
 def _print(blocks: Iterable[bytes]) -> None:

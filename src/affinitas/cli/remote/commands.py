@@ -16,7 +16,7 @@ from affinitas.runtime.arrays import Floats, Indices
 from affinitas.saved import Model, load_model
 from affinitas.saved import save_model as save
 from affinitas.tables.folder import Part
-from affinitas.tables.writing import write_parquet
+from affinitas.tables.parquet import write_parquet
 
 from . import connection
 from .points import Points
