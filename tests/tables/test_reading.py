@@ -72,6 +72,24 @@ def test_encodings_give_the_same_cells(table, text, encoding):
     assert table(text.encode(encoding)).cells == table(text).cells
 
 
+@pytest.mark.parametrize(
+    ("header", "encoding"),
+    [
+        ("Größe,Umsatz", "cp1252"),
+        ("price (£),temp °C", "cp1252"),
+        ("yaş,şehir", "cp1254"),
+        ("العمر,الدخل", "cp1256"),
+        ("年龄,收入,城市😀", "gb18030"),
+        ("年齡,收入,城市", "big5"),
+        ("年齢,売上,都市", "shift_jis"),
+        ("나이,소득,도시", "euc_kr"),
+    ],
+)
+def test_a_header_is_enough_to_tell_the_encoding(table, header, encoding):
+    body = "".join(f"{n},{n * 7 % 90}\n" for n in range(300))
+    assert table(f"{header}\n{body}".encode(encoding)).names == tuple(header.split(","))
+
+
 def test_a_few_accents_among_numbers_and_a_named_encoding(table):
     body = "".join(f"{n},{n * 7 % 90}\n" for n in range(300))
     read = table(f"Âge,dépenses\n{body}".encode("cp1252"))

@@ -102,8 +102,8 @@ def test_typed_numbers_stay_numbers_in_a_workbook(tmp_path):
         "code": ["12", "7"],
     }
     tables.write_table(tables.Table(pa.table(cells), "typed"), path := tmp_path / "out.xlsx")
-    first = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()[1]
-    assert first == [1.1, 1.25, 1.5, "12"]
+    sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
+    assert sheet.to_python()[1] == [1.1, 1.25, 1.5, "12"]
 
 
 def test_empty_json_objects_can_be_written_as_parquet(table, tmp_path):

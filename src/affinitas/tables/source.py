@@ -42,17 +42,13 @@ _DAMAGE = (
 )
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FENCED = re.compile(r"(?s)(?P<above>\s*)```\w* *(?P<inside>\r?\n.*\n)```\s*")
-# A table has few letters to go by: given every code page, chardet takes French for Big5.
+# Not cp1250, cp1251 and their like, which chardet prefers to cp1252 in a table of £ prices.
 _ENCODINGS = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "gb18030",
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1254", "cp1256", "gb18030", "big5", "cp932", "cp949"),
 )
+# chardet scores the first 16 kB, where a table's digits would outvote its few letters.
+_DIGIT, _SCORED = re.compile(rb"\d(?<![\x80-\xff]\d)"), 1 << 14
 FORMATS = tuple(_EXTENSIONS)
 
 
@@ -128,14 +124,18 @@ class Source:
         encoding = (
             self.options.encoding
             or chardet.detect(
-                self.data, max_bytes=len(self.data) + 1, include_encodings=_ENCODINGS
+                _DIGIT.sub(b"#", self.data, _SCORED),
+                max_bytes=len(self.data) + 1,
+                include_encodings=_ENCODINGS,
             )["encoding"]
         )
         if encoding is None:
             raise ValueError(f"{self.name} is not text; check that its extension names its format")
         try:
             text = self.data.decode(encoding)
-        except (LookupError, UnicodeError):
+        except LookupError:
+            raise ValueError(f"no encoding is called {encoding!r}; try cp1252 or utf-8") from None
+        except UnicodeError:
             raise ValueError(f"{self.name} is not in {encoding}; pass its --encoding") from None
         if not (self.options.encoding or text.isascii() or encoding.lower().startswith("utf")):
             self.notes.append(f"read as {encoding}; if letters look wrong, pass --encoding")
