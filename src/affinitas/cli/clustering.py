@@ -101,4 +101,4 @@ def _default_preference(data: Dataset) -> float | str:
         # Up to three edits, but fewer than half the letters of a typical string.
         edits = min(3, (np.median(list(map(len, data.X))) - 1) // 2)
         return -float(edits) - 0.5
-    return 0.8 if data.affinity == "jaro_winkler" else "auto"
+    return 0.9 if data.affinity == "jaro_winkler" else "auto"
