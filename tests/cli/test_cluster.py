@@ -167,3 +167,17 @@ def test_a_failing_picture_costs_nothing_else(run, customers, monkeypatch):
     assert "could not write out.png: division by zero" in result.err
     assert {path.name for path in Path().iterdir()} == {"in.csv", "out.csv", "out.html", "model"}
     assert len(tables.read("out.csv")) == 60
+
+
+def test_gaps_in_an_array_are_handled_as_in_a_table(run):
+    np.save("in.npy", [[0, 0], [1, np.nan], [2, 0], [3, 0]])
+    assert run("cluster in.npy -k 1").refused("'column_2' in row 2", "--impute")
+    assert run("cluster in.npy -k 1 --skip-missing").column("similarity") == ["-4", "", "0", "-1"]
+    assert "" not in run("cluster in.npy -k 1 --impute").column("cluster")
+
+
+def test_names_that_only_begin_alike_stay_apart(run):
+    names = ["Martinez", "Martinez", "Martines", "Marshall", "Marston"]
+    Path("in.txt").write_text("\n".join(names))
+    canonical = run("cluster in.txt --affinity jaro_winkler").column("canonical")
+    assert canonical == ["Martinez"] * 3 + names[3:]

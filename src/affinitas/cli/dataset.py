@@ -9,6 +9,7 @@ import numpy as np
 
 from affinitas import tables
 from affinitas.runtime.arrays import Flags, Floats, Indices
+from affinitas.tables.table import from_array
 
 from .messages import count, listing
 from .options import EDIT_DISTANCES, Choice, Reading
@@ -84,7 +85,13 @@ def load(reading: Reading, choice: Choice, screen: Screen) -> Dataset:
         content = tables.read(reading.file, reading.options)
         if isinstance(content, tables.Table):
             return _from_table(content, choice, reading.missing)
-        return _from_array(content, None, choice, choice.affinity or "euclidean")
+        data = _from_array(content, None, choice, choice.affinity or "euclidean")
+        if isinstance(content, np.ndarray) and np.isnan(content.min()):
+            # As a table, its gaps can be named, filled in or skipped.
+            table = from_array(content, reading.file)
+            whole = replace(choice, columns=table.names, standardize=False)
+            return _from_table(table, whole, reading.missing)
+        return data
 
 
 def encode(data: Dataset, choice: Choice, screen: Screen) -> Dataset:

@@ -104,7 +104,7 @@ choice = _together(
         "--columns",
         multiple=True,
         metavar="A,B,...",
-        help="The columns to cluster. Default: the numeric ones, less ids, years and constants.",
+        help="The columns to cluster. Default: the numeric ones, less ids, dates and constants.",
     ),
     click.option("--text", metavar="COLUMN", help="Cluster the texts or names in this column."),
     click.option(

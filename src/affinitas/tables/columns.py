@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .numbers import is_missing, is_number, matches, strict_numbers
+from .numbers import is_missing, is_number, is_typed, matches, strict_numbers
 from .table import Table, some
 
 _YES = r"(?i)^(y|yes|t|true|x|1([.,]0+)?|ja|wahr|oui|vrai|s[ií]|是)$"
@@ -72,7 +72,11 @@ def read_texts(table: Table, name: str | None = None) -> Texts:
 
 def is_text(table: Table, name: str) -> bool:
     """Whether a column holds more words than numbers."""
+    if is_typed(table.cells[name]):
+        return False
     text = table.text(name)
+    if 2 * matches(text, r"^-?\d+(\.\d+)?$").sum() >= len(text):  # far quicker than `is_number`
+        return False
     return bool(2 * is_number(text).sum() < (~is_missing(text)).sum())
 
 

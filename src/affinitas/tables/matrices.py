@@ -16,7 +16,7 @@ from .layout import filled
 from .numbers import is_number, matches, strict_numbers
 from .reading import load
 from .source import ReadOptions, Source, StrPath
-from .table import Table, as_text, some
+from .table import Table, as_text, from_array, some
 
 _SCORES = {"s", "sim", "similarity", "score", "weight", "value"}
 
@@ -69,7 +69,7 @@ def read_triplets(path: StrPath, options: ReadOptions | None = None) -> Similari
     source = Source(path, options)
     table = load(source, spaced=True)
     if isinstance(table, np.ndarray):
-        table = Table(pa.table({f"column_{n}": c for n, c in enumerate(table.T, 1)}), source.name)
+        table = from_array(table, source.name)
     if not isinstance(table, Table) or len(table.names) != 3:
         raise ValueError(f"{source.name} does not have the three columns i, k and similarity")
     table = _in_order(table)

@@ -86,6 +86,11 @@ class Parts(Protocol):
         """The function's result for every part, in order."""
 
 
+def from_array(array: NDArray[Any], source: str) -> Table:
+    columns = {f"column_{n}": column for n, column in enumerate(array.T, 1)}
+    return Table(pa.table(columns), source, has_header=False)
+
+
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Any column as strings, with "" for nulls."""
     text = None
