@@ -170,7 +170,7 @@ def test_a_failing_picture_costs_nothing_else(run, customers, monkeypatch):
 
 
 def test_gaps_in_an_array_are_handled_as_in_a_table(run):
-    np.save("in.npy", [[0, 0], [1, np.nan], [2, 0], [3, 0]])
+    np.save("in.npy", np.array([[0, 0], [1, np.nan], [2, 0], [3, 0]], ">f4"))
     assert run("cluster in.npy -k 1").refused("'column_2' in row 2", "--impute")
     assert run("cluster in.npy -k 1 --skip-missing").column("similarity") == ["-4", "", "0", "-1"]
     assert "" not in run("cluster in.npy -k 1 --impute").column("cluster")

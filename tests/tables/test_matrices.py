@@ -65,3 +65,10 @@ def test_triplets_keep_zeros_under_any_ids(save, text, ids):
 def test_bad_triplets(save, text, message):
     with pytest.raises(ValueError, match=message):
         tables.read_triplets(save(text))
+
+
+@pytest.mark.parametrize("name", ["in.mtx", "in.dat"])
+def test_matrix_market_keeps_symmetry_and_zeros(save, name):
+    text = "%%MatrixMarket matrix coordinate real symmetric\n% note\n3 3 2\n2 1 -1.5\n3 1 0\n"
+    matrix, _ = tables.read_matrix(save(text, name))
+    assert dict(matrix.todok().items()) == {(1, 0): -1.5, (0, 1): -1.5, (2, 0): 0, (0, 2): 0}

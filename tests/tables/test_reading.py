@@ -139,6 +139,7 @@ def test_a_first_row_with_gaps_is_not_a_title(table):
         ("a.xlsx", CLEAN, "damaged"),
         ("a.parquet", CLEAN, "damaged"),
         ("a.npy", CLEAN, "not an array"),
+        ("a.mtx", CLEAN, "not a Matrix Market file"),
         ("a.jsonl", '{"a": 1}\n{"a": \n', "line 2 is not JSON"),
         ("a.jsonl", "[1]\n", "not a JSON object"),
         ("a.json", '[{"a": 1},\n{"a": }]', "line 2 is not JSON"),

@@ -14,7 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Group = TypeVar("Group", "ReadOptions", "Choice", "Engine")
 
 # Spelled out because the modules that define them are slow to import; a test compares the lists.
-FORMATS = ("csv", "tsv", "excel", "parquet", "jsonl", "lines", "npy", "npz")
+FORMATS = ("csv", "tsv", "excel", "parquet", "jsonl", "lines", "npy", "npz", "mtx")
 AFFINITIES = (
     *("euclidean", "l2", "manhattan", "cosine", "correlation", "haversine", "minimax"),
     *("levenshtein", "jaro_winkler", "precomputed"),

@@ -1,4 +1,4 @@
-"""NumPy's and SciPy's files of numbers."""
+"""Arrays of numbers, in the formats of NumPy, SciPy and Matrix Market."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ Array: TypeAlias = NDArray[Any] | scipy.sparse.csr_array
 
 
 def read_array(source: Source) -> Array:
-    array = _load(source)
+    array = _load_market(source) if source.format == "mtx" else _load_numpy(source)
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or 0 in array.shape:
         raise ValueError(
             f"{source.name} holds {array.dtype} of shape {array.shape}, not rows of real numbers"
@@ -25,7 +25,16 @@ def read_array(source: Source) -> Array:
     return scipy.sparse.csr_array(array) if scipy.sparse.issparse(array) else array
 
 
-def _load(source: Source) -> Any:
+def _load_market(source: Source) -> Any:
+    from scipy.io import mmread  # slow to import
+
+    try:
+        return mmread(source.file())
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{source.name} is not a Matrix Market file: {error}") from error
+
+
+def _load_numpy(source: Source) -> Any:
     """Of an archive, only the array wanted: the others may be large, or pickled."""
     file = source.file()
     with _blaming(source):

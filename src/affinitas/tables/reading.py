@@ -20,13 +20,14 @@ _READERS: dict[str, Callable[[Source], Table | Array]] = {
     "lines": read_lines,
     "npy": read_array,
     "npz": read_array,
+    "mtx": read_array,
 }
 
 
 def read(path: StrPath, options: ReadOptions | None = None) -> Table | Array:
     """Read a file, a folder of Parquet files, or `-` for standard input.
 
-    `.npy` and `.npz` files give a two-dimensional array, and every other format a table.
+    `.npy`, `.npz` and `.mtx` files give a two-dimensional array, and every other format a table.
     """
     return load(Source(path, options))
 

@@ -28,11 +28,13 @@ _EXTENSIONS = {
     "lines": (".txt", ".text"),
     "npy": (".npy",),
     "npz": (".npz",),
+    "mtx": (".mtx",),
 }
 _SIGNATURES = {
     "parquet": rb"PAR1",
     "npy": rb"\x93NUMPY",
     "npz": rb"(?s)PK\x03\x04.{26}[^\0/]{1,99}\.npy",  # the name of the archive's first member
+    "mtx": rb"%%MatrixMarket",
     "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "jsonl": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
 }

@@ -87,7 +87,8 @@ class Parts(Protocol):
 
 
 def from_array(array: NDArray[Any], source: str) -> Table:
-    columns = {f"column_{n}": column for n, column in enumerate(array.T, 1)}
+    native = array.astype(array.dtype.newbyteorder("="), copy=False)  # Arrow takes no other
+    columns = {f"column_{n}": column for n, column in enumerate(native.T, 1)}
     return Table(pa.table(columns), source, has_header=False)
 
 

@@ -49,7 +49,7 @@ def run(function: Callable[[Part], Any], parts: Sequence[Part]) -> list[Any]:
 
     from affinitas.distributed.fitting import opaque
 
-    task = dask.delayed(partial(_attempt, function), name="affinitas", pure=False)
+    task = dask.delayed(partial(_attempt, function), pure=False)
     results = list(dask.compute(*(task(opaque(part)) for part in parts)))
     for result in results:
         if isinstance(result, Exception):
