@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .numbers import is_missing, is_number, matches, strict_numbers
+from .numbers import is_missing, is_number, is_typed, matches, strict_numbers
 from .table import Table, some
 
 _YES = r"(?i)^(y|yes|t|true|x|1([.,]0+)?|ja|wahr|oui|vrai|s[ií]|是)$"
@@ -59,11 +59,11 @@ def require_candidate(table: Table, name: str, found: bool) -> None:
 
 
 def read_texts(table: Table, name: str | None = None) -> Texts:
-    """A column's texts, trimmed, without the empty ones. A lone column needs no name."""
+    """A column's texts, with tidy spaces, without the empty ones. A lone column needs no name."""
     if name is None and len(table.names) > 1:
         raise ValueError(f"{table.source}: name one of {some(table.names, 12)} with --text")
     name = table.names[0] if name is None else table.find(name)
-    text = pc.utf8_trim_whitespace(table.text(name))
+    text = pc.replace_substring(pc.utf8_trim_whitespace(table.text(name)), "\xa0", " ")
     rows = np.flatnonzero(pc.not_equal(text, ""))
     if not len(rows):
         raise ValueError(f"{table.source}: column {name!r} has no text")
@@ -72,7 +72,11 @@ def read_texts(table: Table, name: str | None = None) -> Texts:
 
 def is_text(table: Table, name: str) -> bool:
     """Whether a column holds more words than numbers."""
+    if is_typed(table.cells[name]):
+        return False
     text = table.text(name)
+    if 2 * matches(text, r"^-?\d+(\.\d+)?$").sum() >= len(text):  # far quicker than `is_number`
+        return False
     return bool(2 * is_number(text).sum() < (~is_missing(text)).sum())
 
 

@@ -1,5 +1,6 @@
 """Cells as numbers, however people spell them."""
 
+import re
 from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -16,7 +17,9 @@ MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n"
 _GROUPING = r" '’\x{a0}\x{202f}\x{2009}"
 _CURRENCY = r"\p{Sc}"
 _GAP = r"[ \x{a0}\x{202f}]?"
-_UNIT = rf"^[-+−]?\d[\d.,]*{_GAP}(?P<unit>[\p{{L}}°][\p{{L}}°/²³]{{0,7}})$"
+# Arrow compiles a pattern at every call, and takes 5 ms over \p{L}, so Python checks the letters.
+_SUFFIX = rf"^[-+−]?\d[\d.,]*{_GAP}(?P<suffix>\D+)$"
+_UNIT = re.compile(r"([^\W\d_²³]|°)([^\W\d_]|[°/]){0,7}")
 
 
 def _grammar(decimal: str, group: str) -> str:
@@ -31,6 +34,7 @@ def _grammar(decimal: str, group: str) -> str:
 
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_PLAIN_POINT = r"^-?(0\.\d+|\d+\.(\d\d?|\d{4,}))$"
 _MARKS: WeakKeyDictionary[Table, list[str]] = WeakKeyDictionary()
 _FULL_WIDTH = 0xFEE0  # from an ASCII character to its full-width form
 _HEAD = 1000  # rows that usually show the decimal mark and the unit
@@ -85,13 +89,14 @@ def notation(table: Table, name: str) -> tuple[str | None, str | None]:
 
 
 def is_typed(column: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_duration
+    return any(is_kind(column.type) for is_kind in kinds)
 
 
 def _parse(table: Table, name: str) -> Numbers:
     column = table.cells[name]
     if is_typed(column):
-        return _plain(column)
+        return _plain(column.cast(pa.int64()) if pa.types.is_duration(column.type) else column)
     text = _without_unit(tidy(table.text(name)))
     mark = "." if pa.types.is_decimal(column.type) else _decimal_mark(table, name, text)
     if mark == ".":
@@ -106,8 +111,11 @@ def _parse(table: Table, name: str) -> Numbers:
 def _unit(text: pa.ChunkedArray) -> str | None:
     """The unit, as in `12 kg`, if most cells have it and none has another."""
     head = text[:_HEAD].filter(~is_missing(text[:_HEAD]))
-    units = pc.struct_field(pc.extract_regex(head, _UNIT), 0).drop_null()
-    return units[0].as_py() if len(units.unique()) == 1 and 2 * len(units) > len(head) else None
+    if pc.all(pc.ascii_is_decimal(pc.utf8_slice_codeunits(head, -1))).as_py():
+        return None
+    suffixes = pc.struct_field(pc.extract_regex(head, _SUFFIX), 0).drop_null()
+    units = [suffix for suffix in suffixes.to_pylist() if _UNIT.fullmatch(suffix)]
+    return str(units[0]) if len(set(units)) == 1 and 2 * len(units) > len(head) else None
 
 
 def _without_unit(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -157,6 +165,8 @@ def _decimal_mark(table: Table, name: str, text: pa.ChunkedArray) -> str:
 
 def _evident_mark(text: pa.ChunkedArray) -> str | None:
     """The mark that most cells need in order to be numbers, if any needs one."""
+    if not matches(text, r",|\..*\.").any() and matches(text, _PLAIN_POINT).any():
+        return "."  # the usual case, which needs neither grammar compiled
     point, comma = (matches(text, _GRAMMARS[mark]) for mark in ".,")
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     return "," if commas > points else "." if points else None

@@ -3,12 +3,19 @@
 import gzip
 import io
 import os
+import re
 import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import chardet
+import pyarrow as pa
+from python_calamine import CalamineError
 
 StrPath = str | os.PathLike[str]
 
@@ -21,19 +28,29 @@ _EXTENSIONS = {
     "lines": (".txt", ".text"),
     "npy": (".npy",),
     "npz": (".npz",),
+    "mtx": (".mtx",),
 }
-_SIGNATURES = {b"PAR1": "parquet", b"\x93NUMPY": "npy", b"PK\x03\x04": "excel", b'{"': "jsonl"}
-# A table has few letters to go by: given every code page, chardet takes French for Big5.
-_ENCODINGS = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "gb18030",
+_SIGNATURES = {
+    "parquet": rb"PAR1",
+    "npy": rb"\x93NUMPY",
+    "npz": rb"(?s)PK\x03\x04.{26}[^\0/]{1,99}\.npy",  # the name of the archive's first member
+    "mtx": rb"%%MatrixMarket",
+    "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "jsonl": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
+}
+_DAMAGE = (
+    *(gzip.BadGzipFile, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error),
+    *(CalamineError, pa.ArrowException),
 )
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_FENCED = re.compile(r"(?s)(?P<above>\s*)```\w* *(?P<inside>\r?\n.*\n)```\s*")
+# Not cp1250, cp1251 and their like, which chardet prefers to cp1252 in a table of £ prices.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1254", "cp1256", "gb18030", "big5", "cp932", "cp949"),
+)
+# chardet scores the first 16 kB, where a table's digits would outvote its few letters.
+_DIGIT, _SCORED = re.compile(rb"\d(?<![\x80-\xff]\d)"), 1 << 14
 FORMATS = tuple(_EXTENSIONS)
 
 
@@ -61,6 +78,20 @@ def format_of(path: Path) -> str | None:
     return next((name for name, suffixes in _EXTENSIONS.items() if suffix in suffixes), None)
 
 
+def lines(text: str) -> Iterator[str]:
+    """Lines with their ends, lazily. `str.splitlines` would also split at form feeds."""
+    return (match.group() for match in _LINE.finditer(text))
+
+
+@contextmanager
+def blaming_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(f"{name} is damaged or in another format: {cause!r}") from error
+
+
 class Source:
     """One input, read at most once, since it may be a pipe."""
 
@@ -76,7 +107,7 @@ class Source:
             return named
         if self.path and self.path.is_dir():
             return "parquet"
-        return next((f for start, f in _SIGNATURES.items() if self.data.startswith(start)), "csv")
+        return next((f for f, start in _SIGNATURES.items() if re.match(start, self.data)), "csv")
 
     @cached_property
     def data(self) -> bytes:
@@ -95,15 +126,23 @@ class Source:
         encoding = (
             self.options.encoding
             or chardet.detect(
-                self.data, max_bytes=len(self.data) + 1, include_encodings=_ENCODINGS
+                _DIGIT.sub(b"#", self.data, _SCORED),
+                max_bytes=len(self.data) + 1,
+                include_encodings=_ENCODINGS,
             )["encoding"]
         )
         if encoding is None:
             raise ValueError(f"{self.name} is not text; check that its extension names its format")
         try:
             text = self.data.decode(encoding)
-        except (LookupError, UnicodeError):
+        except LookupError:
+            raise ValueError(f"no encoding is called {encoding!r}; try cp1252 or utf-8") from None
+        except UnicodeError:
             raise ValueError(f"{self.name} is not in {encoding}; pass its --encoding") from None
         if not (self.options.encoding or text.isascii() or encoding.lower().startswith("utf")):
             self.notes.append(f"read as {encoding}; if letters look wrong, pass --encoding")
-        return text.removeprefix("\ufeff")
+        text = text.removeprefix("\ufeff")
+        if fenced := _FENCED.fullmatch(text):
+            self.notes.append("passed over a Markdown fence around the table")
+            return fenced["above"] + fenced["inside"]  # with the line ends, for line numbers
+        return text
