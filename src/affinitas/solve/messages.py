@@ -1,5 +1,7 @@
 """Message passing: the state that `sweep` works on, and the rows it asks to grow."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from affinitas.runtime import memory, threads
@@ -54,7 +56,7 @@ class Messages:
             edges=np.arange(blocks + 1) * size // blocks,
             support=np.zeros((blocks, size)),
             sums=np.zeros((blocks, 8)),
-            counters=np.zeros(32, np.intp),
+            counters=np.zeros(sweep.CLAIMS + 8 * blocks, np.intp),
             clock=np.zeros(1, sweep.CLOCK),
             history=np.zeros(0, sweep.RECORD),
         )
@@ -108,11 +110,10 @@ class Messages:
     def _call(self, stored: int) -> None:
         team, blocks = self._team, len(self._team.support)
         team.counters[:] = 0
-        team.counters[sweep.OPEN] = blocks
-        patience = 200_000 + 8 * stored // blocks
-        workers = range(min(blocks, threads.count()))
-        state = self.rows.pool, self._awake, self.points, team, patience
-        threads.run(lambda _: sweep.iterate(*state), workers)
+        patience, workers = 200_000 + 8 * stored // blocks, min(blocks, threads.count())
+        homes = list(pairwise(worker * blocks // workers for worker in range(workers + 1)))
+        state = self.rows.pool, self._awake, self.points, team
+        threads.run(lambda home: sweep.iterate(*state, home, patience), homes)
 
     def _widen(self, room: int) -> None:
         count = self._awake.size

@@ -10,7 +10,8 @@ row, and merely decays otherwise; it is stored divided by the decay so far, so t
 The few pairs that have been their row's best are awake: they hold both messages themselves.
 
 No availability off the diagonal exceeds `most_idle`, which tells a row where its search for the
-two largest `a + s` can end. Availabilities are brought up to date as the next sweep reads them.
+two largest `a + s` can end. None rises faster than the fastest `idle`, which tells it how long
+that search stays valid. Availabilities are brought up to date as the next sweep reads them.
 """
 
 from typing import Any, NamedTuple
@@ -68,8 +69,8 @@ CLOCK = np.dtype(
         ("starved", np.int64),  # whether this iteration waits for some rows to grow
     ]
 )
-# The counters that threads meet on, a cache line apart.
-TICKET, DONE, OPEN, STOP = 0, 8, 16, 24
+# The counters that threads meet on, a cache line apart. From CLAIMS on there is one for each block.
+DONE, TURN, STOP, CLAIMS = 0, 8, 16, 24
 _SHIFT = np.uintp(LANES.bit_length() - 1)
 
 
@@ -329,19 +330,26 @@ def _close_iteration(points: Points, team: Team) -> bool:
 
 
 @kernel
-def iterate(pool: Pool, awake: Awake, points: Points, team: Team, patience: int) -> None:
+def iterate(
+    pool: Pool, awake: Awake, points: Points, team: Team, home: tuple[int, int], patience: int
+) -> None:
     """Run iterations until the clock says stop or a row starves. Any number of threads may call.
 
-    Each takes tickets for blocks, and whoever finishes an iteration's last block opens the next
-    iteration. Nobody needs anybody else, so a thread that has waited `patience` turns just leaves.
+    Each claims its `home` blocks, which so stay in its cache, and then any that are left. Whoever
+    finishes an iteration's last block opens the next iteration. Nobody needs anybody else, so a
+    thread that has waited `patience` turns just leaves.
     """
-    counters, blocks, waited = team.counters, len(team.support), 0
+    counters, blocks, waited, seen = team.counters, len(team.support), 0, -1
+    first, stop = home
     while waited < patience and not atomic_read(counters, STOP):
-        ticket = atomic_read(counters, TICKET)
-        if ticket >= atomic_read(counters, OPEN) or not atomic_claim(counters, TICKET, ticket):
+        turn = atomic_read(counters, TURN)
+        if turn == seen:
             waited += 1
             continue
-        waited = 0
-        _sweep_block(pool, awake, points, team, ticket % blocks)
-        if (atomic_add(counters, DONE, 1) + 1) % blocks == 0:
-            atomic_add(counters, OPEN if _close_iteration(points, team) else STOP, blocks)
+        waited, seen = 0, turn
+        for step in range(blocks):
+            block = first + step if first + step < stop else (stop - 1 - step) % blocks
+            if atomic_claim(counters, CLAIMS + 8 * block, turn):
+                _sweep_block(pool, awake, points, team, block)
+                if (atomic_add(counters, DONE, 1) + 1) % blocks == 0:
+                    atomic_add(counters, TURN if _close_iteration(points, team) else STOP, 1)
