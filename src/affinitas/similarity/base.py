@@ -193,7 +193,7 @@ class Similarity(ABC):
             if self.exhaustive
             else max(1, (1 << 15) // count)
         )
-        if len(rows) * self.shape[1] > 1 << 18:
+        if len(rows) * (self.shape[1] + 32 * count) > 1 << 18:
             step = min(step, -(-len(rows) // threads.count()))
         with self.searching():
             threads.run(fill, slices(len(rows), step))

@@ -14,14 +14,19 @@ from affinitas.runtime.simd import (
     LANES,
     bits_at_least,
     count_bits,
+    largest,
     load,
     lowest_bit,
+    maximum,
+    minimum,
     spread,
     summed,
     where_at_least,
 )
 
 _INSERTION = 24
+#: Buckets for each item. With fewer, insertion mispredicts more than the buckets cost.
+_SPREAD = 3
 #: Two scores may each be off by their error; the rest covers the error at the lower one.
 MARGIN = 2.5
 
@@ -202,40 +207,52 @@ class Sorter(NamedTuple):
 
     @staticmethod
     def empty(size: int) -> "Sorter":
-        columns, bucket, edges = np.empty((3, size + 2), np.uint32)
-        return Sorter(columns, np.empty(size), bucket, edges, np.empty(size // 8 + 4, np.intp))
+        columns, bucket = np.empty((2, size + 2), np.uint32)
+        edges, pending = np.empty(_SPREAD * size + 2, np.uint32), np.empty(size // 8 + 4, np.intp)
+        return Sorter(columns, np.empty(size), bucket, edges, pending)
 
 
 @helper
-def _distribute(columns: Columns, values: Floats, scratch: Sorter) -> None:
-    """Spread the items over as many buckets, by value, or by column if the values are equal."""
-    size = len(values)
-    low = high = values[0]
+def _distribute(columns: Columns, values: Floats, scratch: Sorter) -> int:
+    """Spread the items over buckets, by value or else by column. Returns the fullest's size."""
+    size, buckets = len(values), _SPREAD * len(values)
+    lows = highs = load(values, size - LANES)
+    for j in range(0, size - LANES, LANES):
+        lows, highs = minimum(lows, load(values, j)), maximum(highs, load(values, j))
+    low, high = -largest(0.0 - lows), largest(highs)
+    bucket, edges, held_columns, held_values = (
+        scratch.bucket,
+        scratch.edges,
+        scratch.columns,
+        scratch.values,
+    )
     for j in range(size):
-        scratch.columns[j], scratch.values[j] = columns[j], values[j]
-        low, high = min(low, values[j]), max(high, values[j])
-    bucket, edges = scratch.bucket, scratch.edges
+        held_columns[j], held_values[j] = columns[j], values[j]
     if low < high:
         half = 0.5 if high - low == np.inf else 1.0
         span = high * half - low * half
         for j in range(size):
-            bucket[j] = np.int32((high * half - values[j] * half) / span * (size - 1))
+            bucket[j] = np.int32((high * half - values[j] * half) / span * (buckets - 1))
     else:
         least = most = columns[0]
         for j in range(size):
             least, most = min(least, columns[j]), max(most, columns[j])
         for j in range(size):
-            bucket[j] = np.int32((columns[j] - least) / (most - least) * (size - 1))
-    edges[:size] = 0
+            bucket[j] = np.int32((columns[j] - least) / (most - least) * (buckets - 1))
+    edges[:buckets] = 0
     for j in range(size):
         edges[bucket[j]] += 1
+    fullest = np.uint32(0)
+    for j in range(buckets):
+        fullest = max(fullest, edges[j])
     before = 0
-    for j in range(size):
+    for j in range(buckets):
         before, edges[j] = before + edges[j], before
     for j in range(size):
         place = edges[bucket[j]]
         edges[bucket[j]] = place + 1
-        columns[place], values[place] = scratch.columns[j], scratch.values[j]
+        columns[place], values[place] = held_columns[j], held_values[j]
+    return int(fullest)
 
 
 @kernel
@@ -251,9 +268,10 @@ def rank(found: Shortlist, scratch: Sorter, best_columns: Columns, best_values: 
         while top:
             top -= 2
             start, stop = pending[top], pending[top + 1]
-            _distribute(columns[start:stop], values[start:stop], scratch)
+            if _distribute(columns[start:stop], values[start:stop], scratch) <= _INSERTION:
+                continue
             left = start
-            for j in range(stop - start):
+            for j in range(_SPREAD * (stop - start)):
                 right = start + scratch.edges[j]
                 if right - left > _INSERTION:
                     pending[top], pending[top + 1] = left, right

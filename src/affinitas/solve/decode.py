@@ -6,6 +6,7 @@ import numpy as np
 
 from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group, slices, totals_by
 from affinitas.runtime.jit import kernel
+from affinitas.runtime.simd import LANES
 from affinitas.solve.problem import NoExemplarError, Problem
 from affinitas.solve.rows import Pool, Rows
 
@@ -77,11 +78,11 @@ def _open_for(pool: Pool, points: Indices, allowed: Flags, is_exemplar: Flags) -
 
 
 @kernel
-def _bound_sums(pool: Pool, owner: Indices, last: Floats, above: Floats) -> None:
-    """Each row's last stored value, and how far a column's own cluster exceeds those values."""
+def _bound_sums(pool: Pool, owner: Indices, members: Indices, last: Floats, above: Floats) -> None:
+    """Each row's value at its cluster's size, and how far a column's own cluster exceeds those values."""
     for i in range(len(owner)):
         column, similarity = pool.column[pool.start[i] :], pool.similarity[pool.start[i] :]
-        size = pool.size[i]
+        size = min(pool.size[i], members[owner[i]] + LANES)
         while size > 1 and similarity[size - 1] == -np.inf:
             size -= 1
         last[i] = similarity[size - 1] if size > 1 else 0.0
@@ -112,7 +113,7 @@ def medoids(rows: Rows, owner: Indices) -> Flags:
     candidates = np.arange(problem.size)
     if sizes @ sizes > 4096:
         last, above = np.zeros((2, problem.size))
-        _bound_sums(rows.pool, owner, last, above)
+        _bound_sums(rows.pool, owner, sizes, last, above)
         shared, exemplars = totals_by(owner, last)[owner], np.flatnonzero(sizes)
         bound = problem.preference + above + shared - last + 1e-12 * (np.abs(shared) + above)
         bound[exemplars], reached = np.inf, np.empty(problem.size)

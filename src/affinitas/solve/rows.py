@@ -6,7 +6,7 @@ import numpy as np
 
 from affinitas.runtime import memory, threads
 from affinitas.runtime.arrays import Columns, Flags, Floats, Indices, aligned, slices
-from affinitas.runtime.jit import kernel
+from affinitas.runtime.jit import inline, kernel
 from affinitas.runtime.progress import Progress, silent
 from affinitas.runtime.simd import LANES
 from affinitas.solve.problem import Problem
@@ -58,7 +58,12 @@ class Rows:
         state = capacity if self._messages else 0
         what = f"Keeping {capacity:,} candidate pairs"
         memory.require(12 * capacity + 9 * state, what, _REMEDY)
-        return aligned(capacity, np.uint32), aligned(capacity), aligned(state), np.empty(state // LANES)
+        return (
+            aligned(capacity, np.uint32),
+            aligned(capacity),
+            aligned(state),
+            np.empty(state // LANES),
+        )
 
     def drop_messages(self) -> None:
         self._messages = False
@@ -77,11 +82,7 @@ class Rows:
     def deepen(self, rows: Indices, factor: Floats | float = 2.0) -> None:
         """Multiply the depth of these rows."""
         sizes = self._rounded((self.pool.size[rows] * factor).astype(np.intp))
-        self._reserve(int(sizes.sum()))
-        # Rows of like depth share one search, since each search reads the whole source.
-        classes = np.log2(sizes).astype(int)
-        for kind in np.unique(classes):
-            self._fetch(rows[classes == kind], sizes[classes == kind], silent)
+        self._fetch(rows, sizes, silent)
 
     def _rounded(self, sizes: Indices) -> Indices:
         sizes = np.where(sizes > self._most * 0.8, self._most + 1, sizes)
@@ -89,9 +90,13 @@ class Rows:
 
     def _fetch(self, rows: Indices, sizes: Indices, progress: Progress) -> None:
         self._reserve(int(sizes.sum()))
-        for part in slices(len(rows), min(1 << 13, (1 << 21) // int(sizes.max(initial=1)))):
-            progress("Finding candidates", part.start, len(rows))
-            self._fetch_batch(rows[part], sizes[part])
+        # Rows of like depth share one search, since each search reads the whole source.
+        classes = np.frexp(sizes)[1]
+        for kind in np.flatnonzero(np.bincount(classes)):
+            alike = np.flatnonzero(classes == kind)
+            for part in slices(len(alike), min(1 << 13, (1 << 21) // int(sizes[alike].max()))):
+                progress("Finding candidates", part.start, len(alike))
+                self._fetch_batch(rows[alike[part]], sizes[alike[part]])
 
     def _fetch_batch(self, rows: Indices, sizes: Indices) -> None:
         count = min(int(sizes.max()), self._most + 1, len(self._allowed))
@@ -133,6 +138,16 @@ class _Batch(NamedTuple):
     values: Floats
 
 
+@inline
+def _copy(
+    columns: Columns, values: Floats, allowed: Columns, weight: float, to: Columns, scaled: Floats
+) -> None:
+    for j in range(len(columns)):
+        to[j] = allowed[columns[j]]
+    for j in range(len(columns)):
+        scaled[j] = values[j] * weight
+
+
 @kernel
 def _install(pool: Pool, batch: _Batch, allowed: Columns, weight: Floats, most: int) -> None:
     """Write freshly searched rows at their new places, and bring their messages along."""
@@ -142,23 +157,26 @@ def _install(pool: Pool, batch: _Batch, allowed: Columns, weight: Floats, most: 
         column, similarity = pool.column[start:], pool.similarity[start:]
         column[0] = i
         similarity[0] = pool.similarity[pool.start[i]] if pool.size[i] else -np.inf
-        filled, room, limit = 1, min(size - 1, most), -np.inf
-        for j in range(len(columns)):
-            if values[j] == -np.inf:
-                limit = -np.inf
-                break
-            limit = values[j] * weight[i]
-            if filled > room:
-                break
-            column[np.uintp(filled)], similarity[np.uintp(filled)] = allowed[columns[j]], limit
-            filled += allowed[columns[j]] != i
+        valid, own = len(values), 0
+        while valid and values[valid - 1] == -np.inf:
+            valid -= 1
+        while own < valid and allowed[columns[own]] != i:
+            own += 1
+        filled = 1 + min(valid - (own < valid), size - 1, most)
+        own = min(own, filled - 1)
+        _copy(columns[:own], values, allowed, weight[i], column[1:], similarity[1:])
+        after = slice(own + 1, filled)
+        _copy(columns[after], values[after], allowed, weight[i], column[after], similarity[after])
+        limit = values[min(filled - (own == filled - 1), len(values) - 1)]
+        limit = limit * weight[i] if limit > -np.inf else limit
         pool.limit[i] = -np.inf if size > most else limit
         column[filled:size] = i
         similarity[filled:size] = -np.inf
         if len(pool.deficit):
-            for j, deficit in enumerate(pool.deficit[pool.start[i] : pool.start[i] + pool.size[i]]):
-                pool.deficit[start + j] = deficit
-            pool.deficit[start + pool.size[i] : start + size] = 0.0
+            old, new = pool.deficit[pool.start[i] :], pool.deficit[start : start + size]
+            for j in range(pool.size[i]):
+                new[j] = old[j]
+            new[pool.size[i] :] = 0.0
             for j in range(0, size, LANES):
                 pool.head[(start + j) // LANES] = similarity[max(j, 1)]
         pool.start[i], pool.size[i] = start, filled + -filled % LANES
