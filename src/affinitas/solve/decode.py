@@ -79,7 +79,7 @@ def _open_for(pool: Pool, points: Indices, allowed: Flags, is_exemplar: Flags) -
 
 @kernel
 def _bound_sums(pool: Pool, owner: Indices, members: Indices, last: Floats, above: Floats) -> None:
-    """Each row's value at its cluster's size, and how far a column's own cluster exceeds those values."""
+    """Each row's value a cluster deep, and how far a column's own cluster exceeds those values."""
     for i in range(len(owner)):
         column, similarity = pool.column[pool.start[i] :], pool.similarity[pool.start[i] :]
         size = min(pool.size[i], members[owner[i]] + LANES)
