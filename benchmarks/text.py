@@ -21,7 +21,7 @@ from affinitas.text import TextEncoder, canonical_forms, distinctive_terms
 SAMPLE = 5_000
 #: A budget in seconds that any one run uses up.
 ONCE = 1e-9
-PREFERENCES = {"levenshtein": ["auto", "median", -3], "jaro_winkler": ["auto", "median", 0.8]}
+PREFERENCES = {"levenshtein": ["auto", "median", -3], "jaro_winkler": ["auto", "median", 0.9]}
 
 
 def samples(rows, count):

@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from affinitas import AffinityPropagation
 from affinitas.saved import load_model, save_model
+from affinitas.tables import Preparation
 from affinitas.text import cluster_texts
 
 RNG = np.random.default_rng(0)
@@ -81,6 +83,12 @@ def test_incomplete_rows_can_be_skipped_even_if_no_row_is_left(path):
     model, gaps = load_model(path), np.vstack([[1, np.nan, 3], X[0]])
     assert list(model.predict(gaps, missing="skip")) == [-1, *model.predict(X[:1])]
     assert list(model.predict(pd.DataFrame(gaps[:1]), missing="skip")) == [-1]
+
+
+def test_a_model_with_medians_also_skips_the_only_row(path):
+    preparation = Preparation(("a", "b", "c"), (0.0,) * 3, (1.0,) * 3, (0.0,) * 3)
+    model = replace(load_model(path), preparation=preparation)
+    assert list(model.predict([[1, np.nan, 3]], missing="skip")) == [-1]
 
 
 def test_columns_of_true_and_false_are_numbers(path):

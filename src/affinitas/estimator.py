@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from affinitas import inputs
 from affinitas.progress import progress_bar
 from affinitas.runtime import memory, threads
-from affinitas.runtime.arrays import Flags, Floats, Indices, slices
+from affinitas.runtime.arrays import Flags, Floats, Indices
 from affinitas.similarity import metrics
 from affinitas.solve.granularity import scan
 from affinitas.solve.problem import Method, Result, Settings
@@ -152,6 +152,9 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = not tags.input_tags.string
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "labels_" in vars(self)
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, candidates: Any = None) -> Self:
         """Find the exemplars.
 
@@ -229,7 +232,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
         needs_all_rows = {
             f"affinity={self.affinity!r}": self.affinity not in metrics.VECTOR_METRICS,
-            "one preference for each point": np.size(self.preference) > 1,
+            "one preference for each point": inputs.per_point(self.preference),
             "method='exact'": self.method == "exact",
             "certify": self.certify,
             "n_neighbors": self.n_neighbors,
@@ -261,7 +264,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             preference = task.neutral
         elif not isinstance(named, str):
             values = inputs.check_preference(named, len(allowed))
-            self.preference_: Any = values if np.size(named) > 1 else float(values[0])
+            self.preference_: Any = values if inputs.per_point(named) else float(values[0])
             return self.preference_
         elif named == "auto":
             found = scan(task, allowed, settings)
@@ -310,7 +313,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def nearest_exemplar(self, X: Any) -> tuple[Indices, Floats]:
         """The cluster of each row, as from `predict`, and its similarity to that exemplar."""
-        check_is_fitted(self, "labels_")
+        check_is_fitted(self)
         if inputs.is_distributed(X) and self.affinity in metrics.VECTOR_METRICS:
             from affinitas.distributed.fitting import nearest
 
@@ -322,12 +325,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             if self.affinity == "precomputed":
                 source = metrics.build(self.affinity, X)
                 return source.select(None, self.cluster_centers_indices_).assign()
-            exemplars = metrics.on_device(self._exemplars, self.device)
-            blocks = slices(X.shape[0], max(1 << 16, 4 * exemplars.shape[1]))
-            labels, values = zip(
-                *(exemplars.extend(X[rows]).assign() for rows in blocks), strict=True
-            )
-        return np.concatenate(labels), np.concatenate(values)
+            return metrics.on_device(self._exemplars, self.device).assign_new(X)
 
     def predict(self, X: Any) -> Indices:
         """The cluster of each row's most similar exemplar, or -1 if it may link to none.

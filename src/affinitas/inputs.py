@@ -1,5 +1,6 @@
 """Checking what users pass, with errors that name the cause."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
@@ -82,7 +83,8 @@ def is_distributed(data: Any) -> bool:
 
 
 def _from_tensor(data: Any) -> Any:
-    if not type(data).__module__.startswith("torch"):
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.is_tensor(data):
         return data
     tensor = data.detach().cpu()
     # NumPy has no bfloat16.
@@ -190,7 +192,12 @@ def _per_point(name: str, values: Any, size: int) -> Floats:
     return array
 
 
+def per_point(preference: Any) -> bool:
+    return bool(np.size(_from_tensor(preference)) > 1)
+
+
 def check_preference(preference: Any, size: int) -> Floats:
+    preference = _from_tensor(preference)
     single = np.shape(preference) == (1,)
     return _per_point("preference", np.ravel(preference)[0] if single else preference, size)
 

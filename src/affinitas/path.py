@@ -83,12 +83,16 @@ def _assign(task: Task, own: Floats, exemplars: Indices) -> Assignment:
 
 
 def _task(
-    X: Any, affinity: inputs.Affinity, sample_weight: Any, candidates: Any, n_neighbors: int | None
+    X: Any,
+    affinity: inputs.Affinity,
+    sample_weight: Any,
+    candidates: Any,
+    n_neighbors: int | None,
+    device: Any,
 ) -> tuple[Task, Flags]:
     X, weight, allowed = inputs.check_points(X, affinity, sample_weight, candidates)
-    return Task(
-        metrics.build(affinity, X), weight, inputs.plain(n_neighbors), unit=float(weight.mean())
-    ), allowed
+    source = metrics.on_device(metrics.build(affinity, X), device)
+    return Task(source, weight, inputs.plain(n_neighbors), unit=float(weight.mean())), allowed
 
 
 def preference_path(
@@ -99,6 +103,7 @@ def preference_path(
     candidates: Any = None,
     n_neighbors: int | None = None,
     n_jobs: int | None = -1,
+    device: Any = "cpu",
     verbose: bool = False,
     random_state: Any = None,
 ) -> PreferencePath:
@@ -109,7 +114,7 @@ def preference_path(
     """
     inputs.check_parameters(affinity=affinity, n_neighbors=n_neighbors, n_jobs=n_jobs)
     with threads.limit(n_jobs), progress_bar(verbose) as progress:
-        task, allowed = _task(X, affinity, sample_weight, candidates, n_neighbors)
+        task, allowed = _task(X, affinity, sample_weight, candidates, n_neighbors, device)
         found = scan(
             task, allowed, Settings(seed=inputs.seed_from(random_state), progress=progress)
         )
@@ -138,6 +143,7 @@ def preference_range(
     candidates: Any = None,
     n_neighbors: int | None = None,
     n_jobs: int | None = -1,
+    device: Any = "cpu",
     random_state: Any = None,
 ) -> tuple[float, float]:
     """The preference below which there is one cluster, and above which every point is its own.
@@ -147,7 +153,7 @@ def preference_range(
     """
     inputs.check_parameters(affinity=affinity, n_neighbors=n_neighbors, n_jobs=n_jobs)
     with threads.limit(n_jobs):
-        task, allowed = _task(X, affinity, sample_weight, candidates, n_neighbors)
+        task, allowed = _task(X, affinity, sample_weight, candidates, n_neighbors, device)
         settings, high = (
             Settings(seed=inputs.seed_from(random_state)),
             task.highest_preference(),

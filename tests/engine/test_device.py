@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from naive import TEXTBOOK, blobs
 
-from affinitas import AffinityPropagation
+from affinitas import AffinityPropagation, preference_path
 from affinitas.runtime import extras
 from affinitas.similarity import metrics
 
@@ -82,3 +82,21 @@ def test_a_full_device_names_the_way_out(device, monkeypatch):
     monkeypatch.setattr(torch, "tensor", full)
     with pytest.raises(MemoryError, match="device='cpu'"):
         AffinityPropagation(device=device).fit(blobs(300, 3, 40))
+
+
+def test_tensor_subclasses_and_tensor_preferences_are_read():
+    torch = pytest.importorskip("torch")
+
+    class Tracked(torch.Tensor):
+        pass
+
+    X = blobs(60)
+    tracked = torch.tensor(X, requires_grad=True).as_subclass(Tracked)
+    model = AffinityPropagation(preference=torch.tensor(-50.0)).fit(tracked)
+    np.testing.assert_array_equal(model.labels_, AffinityPropagation(preference=-50).fit_predict(X))
+
+
+def test_the_path_takes_a_device(device):
+    X = blobs(300, 5, 20)
+    on_device = preference_path(X, device=device)
+    np.testing.assert_array_equal(on_device.net_similarity, preference_path(X).net_similarity)

@@ -10,10 +10,12 @@ from naive import TEXTBOOK, blobs, neg_sq, same_partition, stored
 from scipy import sparse
 from sklearn import cluster
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted
 
 from affinitas import AffinityPropagation, affinity_propagation, estimator
 from affinitas.runtime import memory
@@ -153,3 +155,28 @@ def test_verbose_shows_progress_on_standard_error(capsys):
     AffinityPropagation(verbose=True).fit(X)
     printed = capsys.readouterr()
     assert (printed.out, "Clustered" in printed.err) == ("", True)
+
+
+def test_a_failed_fit_is_not_fitted():
+    model = AffinityPropagation(n_clusters=99)
+    with pytest.raises(ValueError, match="distinct"):
+        model.fit(np.eye(5))
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
+
+
+def test_the_padding_of_sparse_blocks_links_nothing():
+    graph = sparse.csr_array(([-1.0, -1.0], ([0, 2], [2, 0])), shape=(4, 4))
+    model = AffinityPropagation(affinity="precomputed", preference=-5)
+    assert same_partition(model.fit_predict(graph.tobsr((2, 2))), [0, 1, 0, 2])
+
+
+def test_too_many_sparse_columns_are_refused():
+    with pytest.raises(ValueError, match="columns; got 8,589,934,592"):
+        AffinityPropagation().fit(sparse.csr_array(([1.0], [2**32], [0, 1, 1]), shape=(2, 2**33)))
+
+
+def test_an_accent_is_the_same_however_it_is_typed():
+    model = AffinityPropagation(affinity="levenshtein", preference=-0.5)
+    assert model.fit_predict(["caf\xe9", "cafe\u0301", "cafe"]).tolist() == [0, 0, 1]
+    assert model.predict(["cafe\u0301"]).tolist() == [0]

@@ -8,6 +8,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 from naive import TEXTBOOK, blobs
@@ -78,3 +79,10 @@ def test_kernels_run_where_no_cache_can_be_written():
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     )
     assert found.stdout.strip() == f"{np.array([0, 1, 0])} None"
+
+
+def test_no_number_of_jobs_follows_joblib():
+    with threads.limit(None):
+        assert threads.count() == 1
+    with joblib.parallel_config(n_jobs=3), threads.limit(None):
+        assert threads.count() == 3

@@ -38,7 +38,6 @@ def affinitas() -> None:
     metavar="NAME",
     help="exact or approximate. Default: auto, chosen from the data.",
 )
-@click.option("--device", metavar="NAME", help="Where to compute, such as cuda. Default: cpu.")
 @options.scheduler
 @options.engine
 @options.quiet
@@ -55,7 +54,7 @@ def cluster(
     parameters = {
         "n_clusters": n_clusters,
         **({} if preference is None else options.preference(preference)),
-        **{name: value for name in ("certify", "method", "device") if (value := given.pop(name))},
+        **{name: value for name in ("certify", "method") if (value := given.pop(name))},
         **vars(take(Engine, given)),
     }
     if scheduler is not None:

@@ -134,6 +134,7 @@ class Engine:
     """The parameters common to the estimator and the preference path."""
 
     n_jobs: int = -1
+    device: str = "cpu"
     random_state: int | None = None
 
 
@@ -148,6 +149,12 @@ jobs = click.option(
 )
 engine = _together(
     jobs,
+    click.option(
+        "--device",
+        default="cpu",
+        metavar="NAME",
+        help="Where to compute, such as cuda. Default: cpu.",
+    ),
     click.option(
         "--seed",
         "random_state",

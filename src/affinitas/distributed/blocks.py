@@ -51,3 +51,8 @@ def aligned(name: str, values: Any, wanted: list[int]) -> list[Any]:
     if values.shape != (sum(wanted),):
         raise ValueError(f"{name} must hold one value for each of the {sum(wanted)} points.")
     return split(values.rechunk((tuple(wanted),)))
+
+
+def opaque(value: Any) -> Any:
+    """An argument that Dask puts in the graph once, and passes on without taking it apart."""
+    return dask.delayed([value], traverse=False)[0]

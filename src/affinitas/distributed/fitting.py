@@ -10,7 +10,7 @@ import numpy as np
 
 from affinitas import inputs
 from affinitas.distributed import blocks, tasks
-from affinitas.distributed.blocks import later
+from affinitas.distributed.blocks import later, opaque
 from affinitas.distributed.tasks import Points, Space
 from affinitas.runtime.arrays import Array, Indices, slices, totals_by
 from affinitas.runtime.progress import silent
@@ -25,11 +25,6 @@ _FAN_IN = 8
 _ROWS_PER_CLUSTER = 300
 #: About how many rows one task clusters.
 _REGION = 30_000
-
-
-def opaque(value: Any) -> Any:
-    """An argument that Dask puts in the graph once, and passes on without taking it apart."""
-    return dask.delayed([value], traverse=False)[0]
 
 
 def _combined(function: Callable[..., Any], results: list[Any], *arguments: Any) -> Any:

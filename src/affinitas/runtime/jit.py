@@ -11,6 +11,9 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+if numba.config.DISABLE_JIT:
+    raise RuntimeError("affinitas has no uncompiled form: unset NUMBA_DISABLE_JIT.")
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}

@@ -9,12 +9,12 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-from joblib import cpu_count
+from joblib import cpu_count, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -27,8 +27,8 @@ _cores = cache(cpu_count)
 
 @contextmanager
 def limit(n_jobs: int | None) -> Iterator[None]:
-    """Use `n_jobs` threads inside the block: -1 is every core, -2 all but one, None is one."""
-    token = _jobs.set(n_jobs or 1)
+    """Use `n_jobs` threads inside the block: -1 is every core, -2 all but one, None joblib's."""
+    token = _jobs.set(n_jobs or effective_n_jobs(None))
     try:
         yield
     finally:
@@ -74,7 +74,8 @@ def run(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
     def assist() -> None:
         _abandoned.set(abandoned)
-        work()
+        with serial_blas.in_this_thread():
+            work()
 
     abandoned = threading.Event()
     futures = [_pool().submit(assist) for _ in range(helpers)]
@@ -104,6 +105,14 @@ class _SerialBlas:
             if self._users == 0:
                 self._limits = _controller().limit(limits=1, user_api="blas")
             self._users += 1
+
+    def in_this_thread(self) -> AbstractContextManager[Any]:
+        """BLAS that is built on OpenMP keeps a limit for each thread."""
+        return (
+            _controller().select(user_api="openmp").limit(limits=1)
+            if self._users
+            else nullcontext()
+        )
 
     def __exit__(self, *_: object) -> None:
         with self._lock:

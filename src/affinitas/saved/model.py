@@ -57,7 +57,7 @@ class Model:
     @classmethod
     def of(cls, estimator: AffinityPropagation, X: Any = None) -> Self:
         """From a fitted estimator. Only "minimax" needs the training points `X`."""
-        check_is_fitted(estimator, "labels_")
+        check_is_fitted(estimator)
         affinity, exemplars = estimator.affinity, estimator.cluster_centers_indices_
         if not isinstance(affinity, str):
             raise ValueError("A model whose affinity is a function cannot be saved without pickle.")
@@ -154,7 +154,7 @@ class Model:
         with threads.limit(n_jobs):
             if self.affinity == "precomputed":
                 return metrics.build(self.affinity, X).select(None, self.exemplars).assign()
-            return self._source.extend(X).assign()
+            return self._source.assign_new(X)
 
     @cached_property
     def _source(self) -> Similarity:

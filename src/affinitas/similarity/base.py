@@ -204,6 +204,12 @@ class Similarity(ABC):
         columns, values = self.nearest(np.arange(self.shape[0]), 1)
         return np.where(values[:, 0] > -np.inf, columns[:, 0].astype(np.intp), -1), values[:, 0]
 
+    def assign_new(self, data: Any) -> tuple[Indices, Floats]:
+        """`assign` for new points, converted a block at a time."""
+        blocks = slices(data.shape[0], max(1 << 16, 4 * self.shape[1]))
+        best, values = zip(*(self.extend(data[rows]).assign() for rows in blocks), strict=True)
+        return np.concatenate(best), np.concatenate(values)
+
     def search(self, rows: Indices, columns: Columns, values: Floats) -> None:
         """Fill one block of `nearest`: filter on scores, then rank on exact values."""
         count, width = columns.shape[1], self.shape[1]

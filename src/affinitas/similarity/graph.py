@@ -14,7 +14,10 @@ class Graph(Similarity):
     symmetric = complete = exhaustive = False
 
     def __init__(self, matrix: Any):
+        padded = matrix.format in ("bsr", "dia")  # their zeros only fill blocks and diagonals
         matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+        if padded:
+            matrix.eliminate_zeros()
         matrix.sum_duplicates()
         self.shape = matrix.shape
         rows = np.repeat(np.arange(self.shape[0]), np.diff(matrix.indptr))

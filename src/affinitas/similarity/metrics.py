@@ -136,9 +136,10 @@ def _angle(data: Any) -> Similarity:
 
 
 def _strings(data: Array, edits: bool) -> Similarity:
-    from affinitas.similarity.strings import Strings  # only these need rapidfuzz loaded
+    from affinitas.similarity.strings import Strings, composed  # only these load rapidfuzz
 
-    return Strings(data, data, edits)
+    texts = composed(data)
+    return Strings(texts, texts, edits)
 
 
 METRICS: dict[str, Callable[[Any], Similarity]] = {

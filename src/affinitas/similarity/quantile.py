@@ -48,6 +48,10 @@ def quantile(source: Similarity, level: float, mass: Floats, seed: int) -> float
     if size > EXACT_POINTS and len(sample) > 1000:
         return float(np.quantile(source.finish(sample), level))
     margin = 4 * np.sqrt(len(sample) * level * (1 - level)) + 4
+    # Where ties fill twice the margin on both sides, a pass could only confirm them.
+    left, right = int(level * len(sample) - 2 * margin), int(level * len(sample) + 2 * margin)
+    if left > 0 and right < len(sample) and sample[left] == sample[right]:
+        return float(source.finish(sample[[left]])[0])
     while True:
         left, right = int(level * len(sample) - margin), int(level * len(sample) + margin)
         low = sample[left] if left > 0 else -np.inf

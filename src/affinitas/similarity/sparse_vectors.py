@@ -20,6 +20,8 @@ SQUARED, MANHATTAN, DOT = range(3)
 
 def as_rows(data: Any) -> Any:
     """A float64 CSR copy with sorted indices and no stored zeros."""
+    if data.shape[1] >= 2**32:
+        raise ValueError(f"Sparse features may have 4,294,967,295 columns; got {data.shape[1]:,}.")
     matrix = sparse.csr_array(data, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()

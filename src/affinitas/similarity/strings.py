@@ -1,6 +1,7 @@
 """Strings under an edit distance."""
 
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from rapidfuzz.distance import JaroWinkler, Levenshtein
@@ -9,6 +10,11 @@ from rapidfuzz.process import cdist, cpdist
 from affinitas.runtime.arrays import Array, Floats, Indices
 from affinitas.similarity.base import Similarity, exact_scores, pick
 from affinitas.similarity.selection import Scores
+
+
+def composed(texts: Array) -> Array:
+    """An accented letter as one character, however it was typed."""
+    return np.fromiter((normalize("NFC", text) for text in texts), object, len(texts))
 
 
 class Strings(Similarity):
@@ -41,7 +47,7 @@ class Strings(Similarity):
         return Strings(pick(self.queries, rows), pick(self.targets, columns), self.edits)
 
     def extend(self, data: Any) -> "Strings":
-        return Strings(data, self.targets, self.edits)
+        return Strings(composed(data), self.targets, self.edits)
 
     def twins(self) -> Indices:
         first: dict[str, int] = {}

@@ -56,6 +56,7 @@ class Settings:
     method: Method = "auto"
     seed: int = 0
     progress: Progress = silent
+    effort: float = 1.0  # lengthens the search on a table that stands for a larger problem
 
     @property
     def textbook(self) -> bool:

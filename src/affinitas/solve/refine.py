@@ -70,7 +70,9 @@ def _among_promising(problem: Problem, outcome: Outcome, turns: int, settings: S
     for turn in range(turns):
         before = outcome.assignment
         kept = promising(problem, before, each if turn == 0 else each // 2, settings.seed + turn)
-        outcome = _among(problem, outcome, kept, settings, harder=turn == 0)
+        # Where a few clusters are huge, the search on representatives has found the better region.
+        harder = turn == 0 and (clusters > 40 or problem.size < 2000 * clusters)
+        outcome = _among(problem, outcome, kept, settings, harder=harder)
         moved = np.setdiff1d(outcome.assignment.exemplars, before.exemplars)
         if turn and len(moved) <= clusters / 20:
             break

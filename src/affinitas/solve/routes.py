@@ -17,15 +17,15 @@ def solve(problem: Problem, settings: Settings) -> Outcome:
     """The route follows from the data and the settings alone, never from the machine."""
     if settings.method == "exact":
         return directly(problem, forecast(problem), settings)
-    # A given count says enough to choose the table, which needs no other forecast.
-    guess = by_count(problem) if problem.n_clusters else forecast(problem)
-    roomy = problem.size > 10 * guess.clusters + 160
-    if roomy and (table := tabulated(problem, guess, settings)):
-        return _by_table(problem, table, guess, settings)
-    expected = forecast(problem) if problem.n_clusters else guess
-    willing = settings.method == "approximate"
+    # A given count is enough to choose a table or representatives, which need no other forecast.
+    expected = by_count(problem) if problem.n_clusters else forecast(problem)
+    roomy, willing = problem.size > 10 * expected.clusters + 160, settings.method == "approximate"
+    if roomy and (table := tabulated(problem, expected, settings)):
+        return _by_table(problem, table, expected, settings)
+    if problem.n_clusters and not _representatives(problem, expected, willing):
+        expected = forecast(problem)
     if count := _representatives(problem, expected, willing):
-        return _coarsened(problem, expected, count, settings)
+        return _coarsened(problem, count, settings)
     if is_huge(problem.source) or (willing and can_approximate(problem.source)):
         return _by_neighbours(problem, expected, settings)
     return directly(problem, expected, settings)
@@ -35,7 +35,8 @@ def _representatives(problem: Problem, expected: Forecast, willing: bool) -> int
     """How many to coarsen to, or zero if that does not pay."""
     if problem.n_neighbors or not problem.source.complete:
         return 0
-    size, count = expected.size * problem.allowed.mean(), max(400, int(30 * expected.clusters))
+    size = expected.size * problem.allowed.mean()
+    count = max(400, min(1200, problem.size // 10), int(30 * expected.clusters))
     if is_huge(problem.source):
         count = min(count, max(30_000, int(10 * expected.clusters)))
     most = int(problem.size / 2.5)
@@ -48,18 +49,19 @@ def _representatives(problem: Problem, expected: Forecast, willing: bool) -> int
     return 0
 
 
-def _coarsened(problem: Problem, expected: Forecast, count: int, settings: Settings) -> Outcome:
+def _coarsened(problem: Problem, count: int, settings: Settings) -> Outcome:
     settings.progress("Choosing representatives", 0, 1)
     coarse, points = condense(problem, count, settings.seed)
     if coarse.size < 0.9 * problem.size:
         try:
-            first = solve(coarse, replace(settings, certify=False, method="auto"))
+            effort = min(1 + problem.size / 3000, 12)
+            first = solve(coarse, replace(settings, certify=False, method="auto", effort=effort))
             return refine(
                 problem, problem.flags(points[first.assignment.exemplars]), first, settings
             )
         except NoExemplarError:  # forbidden pairs defeat the sample, but perhaps not the whole
             pass
-    return directly(problem, expected, settings)
+    return directly(problem, forecast(problem), settings)
 
 
 def _by_table(problem: Problem, table: Table, expected: Forecast, settings: Settings) -> Outcome:

@@ -46,7 +46,7 @@ def polish_table(table: Table, start: Indices, settings: Settings) -> tuple[Indi
     best = _Search.settled(table, start, float(table.weight @ shortfall + table.cost[start].sum()))
     if settings.polish:
         # About as long as the descent took, and half a millisecond more.
-        work, before = 3 * size + 3e6 / (size + 64), best.regret
+        work, before = settings.effort * (3 * size + 3e6 / (size + 64)), best.regret
         searches = [best, best.fresh()] if size > 400 else [best]
         rng = np.random.default_rng(settings.seed)
         chances = rng.random((len(searches), 2 + int(work / 100), _MOVES, 2))

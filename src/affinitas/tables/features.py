@@ -110,7 +110,7 @@ def learn(
         used, left_out = select(parts, reserved)
 
     def measure(part: Table) -> list[Spread | None]:
-        values, _ = _gather(part, used, missing, coordinates)
+        values, _ = _gather(part, used, missing, coordinates, learning=True)
         return [Spread.of(column, _QUANTILES if part.is_part else 1) for column in values.T]
 
     spreads = [list(filter(None, column)) for column in zip(*parts.each(measure), strict=True)]
@@ -137,7 +137,12 @@ def _no_complete_row(table: Table, names: Iterable[str]) -> ValueError:
 
 
 def _gather(
-    table: Table, names: Sequence[str], missing: Missing, coordinates: bool
+    table: Table,
+    names: Sequence[str],
+    missing: Missing,
+    coordinates: bool,
+    *,
+    learning: bool = False,
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Check the columns and stack the rows that stay. NaN remains only if it is to be imputed."""
     columns = {name: strict_numbers(table, name) for name in names}
@@ -152,7 +157,7 @@ def _gather(
     if missing == "impute" or not incomplete.any():
         return values, np.arange(len(values))
     where = [name for name, gap in zip(columns, gaps.T, strict=True) if gap.any()]
-    if incomplete.all() and not table.is_part:
+    if incomplete.all() and not table.is_part and (learning or missing != "skip"):
         raise _no_complete_row(table, where)
     if missing != "skip":
         if not table.is_part and gaps[0].all() and incomplete.sum() == 1:

@@ -12,7 +12,7 @@ from affinitas.cli import clustering, summary
 from affinitas.cli.options import VECTOR_AFFINITIES, Choice, Reading
 from affinitas.cli.outputs import Outputs
 from affinitas.cli.screen import Screen
-from affinitas.runtime.arrays import Floats, Indices
+from affinitas.runtime.arrays import Indices
 from affinitas.saved import Model, load_model
 from affinitas.saved import save_model as save
 from affinitas.tables.folder import Part
@@ -88,7 +88,7 @@ def _write_part(
 ) -> Indices:
     """`fitted` says that the model was made from this folder, so its exemplars are here."""
     table = part.read()
-    labels, similarity = _assign(model, table, missing)
+    labels, similarity = model.nearest_exemplar(table, missing=missing, n_jobs=1)
     is_exemplar, places = np.zeros(len(table), bool), model.exemplar_rows - part.offset
     if fitted:
         here = np.flatnonzero((places >= 0) & (places < len(table)))
@@ -103,14 +103,3 @@ def _write_part(
     # Names of one length, so that their order is that of the rows.
     write_parquet(rows, scratch / f"part-{part.number:08}.parquet")
     return np.bincount(labels[labels >= 0], minlength=len(places))
-
-
-def _assign(model: Model, table: tables.Table, missing: tables.Missing) -> tuple[Indices, Floats]:
-    """As `Model.nearest_exemplar`, except that a part may have no complete row."""
-    if model.preparation is None:
-        return model.nearest_exemplar(table, missing=missing, n_jobs=1)
-    features, bare = model.preparation.apply(table, missing), replace(model, preparation=None)
-    labels, similarity = np.full(len(table), -1, np.intp), np.full(len(table), np.nan)
-    if len(rows := features.rows):
-        labels[rows], similarity[rows] = bare.nearest_exemplar(features.values, n_jobs=1)
-    return labels, similarity

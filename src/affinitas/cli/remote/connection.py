@@ -47,7 +47,7 @@ def run(function: Callable[[Part], Any], parts: Sequence[Part]) -> list[Any]:
     """Map on the workers. Of several mistakes, the one in the earliest part is raised."""
     import dask
 
-    from affinitas.distributed.fitting import opaque
+    from affinitas.distributed.blocks import opaque
 
     task = dask.delayed(partial(_attempt, function), pure=False)
     results = list(dask.compute(*(task(opaque(part)) for part in parts)))

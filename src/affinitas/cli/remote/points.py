@@ -74,7 +74,7 @@ class Points:
     def _arrays(self) -> list[Any]:
         import dask.array
 
-        from affinitas.distributed.fitting import opaque
+        from affinitas.distributed.blocks import opaque
 
         read = dask.delayed(self._recipe.arrays, pure=False)
         pieces = zip(self._folder.parts, self._lengths, strict=True)
