@@ -30,22 +30,40 @@ def _less(total: Any, gaps: Any, squared: bool, fused: bool) -> Any:
     return total - (gaps * gaps if squared else maximum(gaps, 0.0 - gaps))
 
 
+@inline
+def _completed(lanes: Any, x: Array, y: Array, squared: bool) -> float:
+    total = summed(lanes)
+    for j in range(_interleaved(len(x)), len(x)):
+        gap = np.float64(x[np.uintp(j)]) - np.float64(y[np.uintp(j)])
+        total -= gap * gap if squared else abs(gap)
+    return float(total)
+
+
 @kernel
 def of_pairs(
     queries: Array, targets: Array, rows: Indices, columns: Indices, squared: bool, out: Floats
 ) -> None:
-    width = queries.shape[1]
-    whole = _interleaved(width)
-    for pair in range(len(out)):
-        x, y = queries[rows[pair]], targets[columns[pair]]
-        lanes = spread(0.0)
-        for j in range(0, whole, LANES):
-            lanes = _less(lanes, load(x, j) - load(y, j), squared, True)
-        total = summed(lanes)
-        for j in range(whole, width):
-            gap = np.float64(x[np.uintp(j)]) - np.float64(y[np.uintp(j)])
-            total -= gap * gap if squared else abs(gap)
-        out[pair] = total
+    """Four pairs of one row go together, since each sum must wait for its last step."""
+    whole, at = _interleaved(queries.shape[1]), 0
+    while at < len(out):
+        x, y = queries[rows[at]], targets[columns[at]]
+        a = b = c = d = spread(0.0)
+        if at + 4 <= len(out) and rows[at] == rows[at + 1] == rows[at + 2] == rows[at + 3]:
+            u, v, w = targets[columns[at + 1]], targets[columns[at + 2]], targets[columns[at + 3]]
+            for j in range(0, whole, LANES):
+                own = load(x, j)
+                a = _less(a, own - load(y, j), squared, True)
+                b = _less(b, own - load(u, j), squared, True)
+                c = _less(c, own - load(v, j), squared, True)
+                d = _less(d, own - load(w, j), squared, True)
+            out[at], out[at + 1] = _completed(a, x, y, squared), _completed(b, x, u, squared)
+            out[at + 2], out[at + 3] = _completed(c, x, v, squared), _completed(d, x, w, squared)
+            at += 4
+        else:
+            for j in range(0, whole, LANES):
+                a = _less(a, load(x, j) - load(y, j), squared, True)
+            out[at] = _completed(a, x, y, squared)
+            at += 1
 
 
 def of_all(points: Array, squared: bool) -> Floats:

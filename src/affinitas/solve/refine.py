@@ -49,13 +49,13 @@ def refine(problem: Problem, start: Flags, coarse: Outcome, settings: Settings) 
     elif settings.polish and not searching and problem.source.exhaustive:
         outcome = _on_sample(problem, outcome, settings)
     if (searching and fits) or (outcome.assignment.owner < 0).any():
-        rows = filled(problem, min(depth, int(2.5 * typical) + 24), settings)
+        rows = filled(problem, min(depth, int(2.5 * typical) + 24), settings, outcome)
         start = problem.flags(outcome.assignment.exemplars)
         harder = settings.polish and (settings.certify or small)
         outcome = searched(rows, start, outcome.run, settings, harder=harder)
     if settings.certify and outcome.proof is None:
         outcome, offers = certified(
-            filled(problem, int(1.2 * typical) + 24, settings), outcome, settings
+            filled(problem, int(1.2 * typical) + 24, settings, outcome), outcome, settings
         )
         if searching:
             kept = problem.flags(np.append(offers[: 30 * clusters], outcome.assignment.exemplars))
@@ -103,7 +103,7 @@ def _among(
     if rough := pays(problem.source, how_many(kept)):
         source = Neighbours(problem.source, depth + 1, settings.seed, settings.progress)
         narrow = replace(narrow, source=source, n_neighbors=depth)
-    rows, settings = filled(narrow, depth, settings), replace(settings, certify=False)
+    rows, settings = filled(narrow, depth, settings, outcome), replace(settings, certify=False)
     found = searched(rows, problem.flags(exemplars), outcome.run, settings, harder=harder)
     if rough:
         found = replace(

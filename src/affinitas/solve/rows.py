@@ -73,9 +73,11 @@ class Rows:
         with np.errstate(all="ignore"):  # the holes between rows hold anything
             self.pool.deficit[: self._end] *= factor
 
-    def fill(self, depth: int, progress: Progress = silent) -> None:
-        """Give every row at least `depth` slots."""
+    def fill(self, depth: int, progress: Progress = silent, labels: Indices | None = None) -> None:
+        """Give every row at least `depth` slots. Rows of one label share much, so go together."""
         short = np.flatnonzero((self.pool.size < depth) & (self.pool.limit > -np.inf))
+        if labels is not None:
+            short = short[np.argsort(labels[short], kind="stable")]
         sizes = self._rounded(np.full(len(short), depth))
         self._fetch(short, sizes, progress)
 
