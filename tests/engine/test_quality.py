@@ -220,3 +220,30 @@ def test_a_point_that_nothing_represents(wrap):
 def test_distances_passed_as_similarities_get_a_warning():
     with pytest.warns(UserWarning, match="negate"):
         fit(-neg_sq(blobs(30)), affinity="precomputed")
+
+
+@pytest.mark.parametrize("size", [60, 400])
+@pytest.mark.parametrize("lowest", [np.finfo("f4").min, -1e300, np.finfo("f8").min])
+def test_the_lowest_float_serves_like_a_forbidden_pair(size, lowest):
+    S = neg_sq(blobs(size))
+    marked = np.where(S < -30, lowest, S)
+    for options in ({"preference": -200}, {"n_clusters": 3}):
+        model = fit(marked, affinity="precomputed", **options)
+        assert same_partition(model.labels_, np.arange(size) % 3)
+
+
+@pytest.mark.parametrize("preference", [None, "auto"])
+def test_a_preference_from_the_lowest_float_is_refused(preference):
+    S = neg_sq(blobs(60))
+    with pytest.raises(ValueError, match="use -inf"):
+        fit(
+            np.nan_to_num(np.where(S < -30, -np.inf, S)),
+            affinity="precomputed",
+            preference=preference,
+        )
+
+
+def test_auto_leaves_points_together_where_many_pairs_are_forbidden():
+    rng = np.random.default_rng(0)
+    S = np.where(rng.random((60, 60)) < 0.6 + np.eye(60), neg_sq(rng.normal(size=(60, 2))), -np.inf)
+    assert len(fit(S, affinity="precomputed", preference="auto").cluster_centers_indices_) < 30

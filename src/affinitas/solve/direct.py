@@ -40,7 +40,14 @@ def better(old: Outcome, new: Outcome) -> Outcome:
     return replace(new, proof=old.proof)
 
 
-def filled(problem: Problem, depth: int, settings: Settings, near: Outcome | None = None, *, messages: bool = False) -> Rows:
+def filled(
+    problem: Problem,
+    depth: int,
+    settings: Settings,
+    near: Outcome | None = None,
+    *,
+    messages: bool = False,
+) -> Rows:
     """Rows of this depth, found and stored cluster by cluster if a solution is `near` at hand."""
     rows = Rows(problem, messages=messages)
     rows.fill(depth, settings.progress, near.assignment.owner if near else None)

@@ -9,7 +9,7 @@ from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group, how
 from affinitas.solve.coarsen import condense
 from affinitas.solve.decode import assign
 from affinitas.solve.descent import descend
-from affinitas.solve.problem import NoExemplarError, Settings, check_count
+from affinitas.solve.problem import NoExemplarError, Settings, check_count, check_range
 from affinitas.solve.silhouette import Silhouettes
 from affinitas.solve.task import Task
 
@@ -59,7 +59,9 @@ def scan(task: Task, allowed: Flags, settings: Settings) -> Scan:
     ]
     width = np.log(dearest / cheapest)
     kept = best_per_group((10 * np.log(counts[corners])).astype(np.intp), width)
-    price = np.sqrt(dearest) * np.sqrt(cheapest) / unit
+    with np.errstate(over="ignore"):
+        price = np.sqrt(dearest) * np.sqrt(cheapest) / unit
+    check_range(price[0])
 
     measure = Silhouettes(problem.source, problem.weight, settings.seed)
     free = replace(problem, n_neighbors=None)
@@ -111,6 +113,8 @@ def _rank(counts: Indices, silhouette: Floats, width: Floats, size: int) -> tupl
         finer = np.median(at, axis=0)
     # With nothing finer to compare, the usual mark of a reasonable structure stands in.
     finer = np.where(2 * counts > size / 2, np.minimum(finer, 0.5), finer)
+    # Forbidden pairs can make finer clusterings worse than none, which recommends nothing.
+    finer = np.maximum(finer, np.where(counts > size / 2, 0.25, 0.0))
     score = np.where(counts > 1, width * (silhouette - finer) / (np.abs(finer) + 0.1), -np.inf)
     order = np.argsort(-score, kind="stable")
     if score[order[0]] >= _STANDS_OUT:

@@ -98,6 +98,15 @@ def check_count(n_clusters: int | None, possible: int, size: int) -> None:
         )
 
 
+def check_range(preference: float) -> None:
+    """Raise if a preference that came from the similarities leaves no room to add up."""
+    if abs(preference) > 1e306:
+        raise ValueError(
+            "The similarities are too large for float64 to add up. If the lowest float stands for "
+            "pairs that may not be linked, use -inf for those instead."
+        )
+
+
 class NoExemplarError(ValueError):
     """Some point cannot be given an exemplar."""
 

@@ -66,8 +66,9 @@ class _Search:
         size, top, weight = len(table.top), table.top, table.weight
         self.regret, self.scale = regret, regret - float(np.minimum(table.cost, 0).sum())
         # As in `polish`, capping hopeless links keeps an outlier from wiping out the sums' digits.
-        floor = top - 2 * self.scale / np.maximum(weight, 1e-12 * weight.max())
-        floor -= 1e-9 * np.abs(top) + 1e-300
+        with np.errstate(over="ignore"):
+            floor = top - 2 * self.scale / np.maximum(weight, 1e-12 * weight.max())
+            floor = np.maximum(floor - 1e-9 * np.abs(top) - 1e-300, np.finfo(float).min)
         self.table = table._replace(floor=floor, tolerance=max(1e-12 * self.scale, 1e-290))
         slots = min(size, len(exemplars) + table.free * (4 + len(exemplars) // 4))
         self._seats = np.full((3, slots), VACANT)

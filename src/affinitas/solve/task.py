@@ -11,7 +11,14 @@ from affinitas.similarity.base import Similarity
 from affinitas.similarity.quantile import quantile
 from affinitas.solve import routes
 from affinitas.solve.improve import PROVEN
-from affinitas.solve.problem import NoExemplarError, Problem, Result, Settings, check_count
+from affinitas.solve.problem import (
+    NoExemplarError,
+    Problem,
+    Result,
+    Settings,
+    check_count,
+    check_range,
+)
 
 
 class Task:
@@ -57,6 +64,7 @@ class Task:
     def quantile(self, level: float, seed: int) -> float:
         """The weighted quantile of the similarities."""
         found = quantile(self.source, level, self.group_weight / self.weight.mean(), seed)
+        check_range(found)
         # With no pair allowed every point stands alone, whatever the preference.
         return 0.0 if np.isnan(found) else found
 
@@ -144,7 +152,9 @@ class Task:
             probes = self.source.pairs(few, problem.size - 1 - few)
             size = max(size, float(np.abs(probes[probes > -np.inf]).max(initial=0)))
         exponent = int(np.frexp(size)[1])
-        unit = 2.0 ** (int(np.clip(exponent, -600, 700)) - exponent)
+        # Users' own similarities may mark bad pairs with the lowest float, as `nan_to_num` does.
+        headroom = 0 if self.source.metric else 100
+        unit = 2.0 ** (int(np.clip(exponent - headroom, -600, 700)) - exponent)
         if unit == 1:
             return problem, unit
         return replace(
