@@ -77,6 +77,37 @@ def warm(function, budget=1.0):
     return timed(function, budget)
 
 
+def best_time(job):
+    """Quick jobs are repeated, so that loading kernels does not count."""
+    took = timed(job, 0.2)[0]
+    return min(took, timed(job, 0.2)[0]) if took < 2 else took
+
+
+def fit(X, weight=None, **options):
+    from affinitas import AffinityPropagation  # a peer's own process should not load it
+
+    return AffinityPropagation(**options).fit(X, sample_weight=weight)
+
+
+def mixture(rng, n, d=8):
+    return rng.normal(size=(n, d)) + rng.normal(0, 3, (20, d))[rng.integers(20, size=n)]
+
+
+def awkward(n):
+    """Each input, and its preference as a multiple of the median."""
+    rng = np.random.default_rng(n)
+    return {
+        "uniform noise": (rng.random((n, 5)), 1),
+        "heavy tails": (rng.standard_cauchy((n, 3)), 1),
+        "many duplicates": (mixture(rng, n, 2).round(), 1),
+        "sorted rows": (np.sort(mixture(rng, n), axis=0), 1),
+        "1 dimension": (mixture(rng, n, 1), 1),
+        "2,000 dimensions": (mixture(rng, n, 2000).astype("f4"), 1),
+        "very low preference": (mixture(rng, n), 1e4),
+        "very high preference": (mixture(rng, n), 1e-4),
+    }
+
+
 def _measured(function, arguments):
     warnings.simplefilter("ignore")
     result = function(*arguments)

@@ -1,6 +1,7 @@
 """Textbook mode beside scikit-learn and naffprop: time, peak memory, and whether answers agree."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from common import (
@@ -8,6 +9,7 @@ from common import (
     TEXTBOOK,
     apart,
     arguments,
+    fit,
     header,
     load,
     product_pass,
@@ -19,10 +21,10 @@ from common import (
 )
 
 #: The least speed-up over the faster peer.
-TARGETS = {"faces": 30, "s1": 40, "a3": 40, "mnist_5k": 150, "pendigits": 150}
+TARGETS = {"faces": 30, "s1": 100, "s3": 100, "a3": 100, "mnist_5k": 300, "pendigits": 150}
 
 
-def fit(library, folder, name):
+def one_fit(library, folder, name):
     S = similarities(load(folder, name))
     options = {"affinity": "precomputed", "preference": float(np.median(S[:: 1 + len(S) // 4000]))}
     if library == "affinitas":
@@ -56,6 +58,30 @@ def from_features(folder, name):
     )
 
 
+def sweep_rate(folder, name):
+    """Iterations 100 to 300 alone, beside two threads that update as many bytes in order.
+
+    An active pair's column and similarity are read, and one message is read and written.
+    """
+    S = similarities(load(folder, name))
+    options = {"affinity": "precomputed", "preference": float(np.median(S[:: 1 + len(S) // 4000]))}
+    options |= TEXTBOOK | {"convergence_iter": 1000}
+    (short, _), (long, model) = (
+        warm(lambda last=last: fit(S, **options | {"max_iter": last}), 2) for last in (100, 300)
+    )
+    each, pairs = (long - short) / 200, model.history_["active_pairs"][100:].mean()
+    halves = np.ones((2, 2, int(20 * pairs / 32)))
+
+    def stream(half):
+        for _ in range(200):
+            np.add(half[0], half[1], out=half[0])
+
+    with ThreadPoolExecutor(2) as pool:
+        streamed = warm(lambda: list(pool.map(stream, halves)))[0] / 200
+    rates = 28 * pairs / each, 1.5 * halves.nbytes / streamed
+    return seconds(each), f"{pairs / len(S):.0f}", *(f"{rate / 1e9:.0f} GB/s" for rate in rates)
+
+
 def main():
     options = arguments(__doc__)
     small = ["noise_20", "noise_100"]
@@ -72,7 +98,7 @@ def main():
     agreed = True
     for name in names:
         runs = [
-            apart(fit, each, options.data, name)
+            apart(one_fit, each, options.data, name)
             for each in ("affinitas", "sklearn.cluster", "naffprop")
         ]
         (ours, *answer), (theirs, *reference), (other, *_) = (result for result, _ in runs)
@@ -90,6 +116,10 @@ def main():
     for name in names:
         if name not in small and "X" in load(options.data, name):
             row(name, *apart(from_features, options.data, name)[0])
+    header("sweep", "one iteration", "active pairs a row", "moved", "by a plain `a += b`")
+    for name in names:
+        if name not in small:
+            row(name, *apart(sweep_rate, options.data, name)[0])
     sys.exit(None if agreed else "The answers differ from scikit-learn's.")
 
 

@@ -190,3 +190,8 @@ def test_a_table_holds_the_same_bits_as_single_pairs(affinity, shape, kind):
     X = np.random.default_rng(0).normal(size=shape).astype(kind)
     singly = metrics.build(affinity, X).values(*np.divmod(np.arange(len(X) ** 2), len(X)))
     np.testing.assert_array_equal(metrics.build(affinity, X).dense().ravel(), singly)
+    for columns in ([3], [2, 2, 5], np.arange(len(X))[::-1] // 2):
+        best, values = metrics.build(affinity, X).select(None, np.array(columns)).assign()
+        offers = singly.reshape(len(X), -1)[:, columns]
+        np.testing.assert_array_equal(best, offers.argmax(axis=1))
+        np.testing.assert_array_equal(values, offers.max(axis=1))

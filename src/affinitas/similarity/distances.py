@@ -1,4 +1,4 @@
-"""Minus the exact distances of dense vectors: for listed pairs, or for all at once.
+"""Minus the exact distances of dense vectors: for listed pairs, or in tiles of eight by eight.
 
 Both add up in one order, so they agree to the last bit: every eighth axis into one of eight sums,
 those sums pairwise, and then the remaining axes in turn. A tree's few axes all count as remaining.
@@ -10,8 +10,17 @@ import numpy as np
 
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Array, Floats, Indices, aligned, slices
-from affinitas.runtime.jit import inline, kernel
-from affinitas.runtime.simd import LANES, load, maximum, minus_square, spread, store, summed
+from affinitas.runtime.jit import helper, inline, kernel
+from affinitas.runtime.simd import (
+    LANES,
+    load,
+    maximum,
+    minus_square,
+    spread,
+    store,
+    summed,
+    where_at_least,
+)
 from affinitas.similarity.tree import MAX_DIMENSIONS
 
 _TILE = LANES * LANES
@@ -67,35 +76,60 @@ def of_pairs(
 
 
 def of_all(points: Array, squared: bool) -> Floats:
-    """The square matrix for at least eight points, in tiles of eight by eight."""
-    (size, axes), count = points.shape, -(-len(points) // LANES)
-    panels, table = aligned(count * axes * LANES).reshape(count, -1), np.empty((size, size))
-    _pack(points, panels)
+    """The square matrix for at least eight points."""
+    (size, axes), panels = points.shape, _panels(points)
+    table = np.empty((size, size))
 
     def fill(part: slice) -> None:
         _fill(panels, part.start, part.stop, squared, aligned(LANES * _TILE), table)
 
-    threads.run(fill, slices(count, max(4, (1 << 20) // (size * (axes + 8)))))
+    threads.run(fill, slices(len(panels), max(4, (1 << 20) // (size * (axes + 8)))))
     return table
+
+
+def closest(queries: Array, targets: Array, squared: bool) -> tuple[Indices, Floats]:
+    """Each query's nearest target, the first among equals, and its value."""
+    (size, axes), panels = queries.shape, _panels(targets)
+    best, values = np.empty(size, np.intp), np.empty(size)
+
+    def find(part: slice) -> None:
+        scratch = aligned(LANES * (_TILE + axes))
+        _closest(queries[part], panels, len(targets), squared, scratch, best[part], values[part])
+
+    threads.run(find, slices(size, LANES * (1 + (1 << 19) // ((len(targets) + 32) * (axes + 8)))))
+    return best, values
+
+
+def _panels(points: Array) -> Floats:
+    panels = aligned((len(points) + -len(points) % LANES) * points.shape[1])
+    panels = panels.reshape(-1, LANES * points.shape[1])
+    _pack_all(points, panels)
+    return panels
 
 
 @inline
 def _first_point(panel: int, size: int) -> int:
     """The last panel overlaps the one before it, and so is full too."""
-    return min(panel * LANES, size - LANES)
+    return max(0, min(panel * LANES, size - LANES))
+
+
+@helper
+def _pack(points: Array, panel: Floats) -> None:
+    """The first eight points side by side, with their axes in the order of adding."""
+    whole = _interleaved(points.shape[1])
+    for r in range(LANES):
+        point, place = points[min(r, len(points) - 1)], np.uintp(r)
+        for lane in range(LANES if whole else 0):
+            for value in point[lane:whole:LANES]:
+                panel[place], place = value, place + np.uintp(LANES)
+        for value in point[whole:]:
+            panel[place], place = value, place + np.uintp(LANES)
 
 
 @kernel
-def _pack(points: Array, panels: Floats) -> None:
-    """A panel is eight points side by side, with their axes in the order of adding."""
-    size, axes = points.shape
-    whole = _interleaved(axes)
+def _pack_all(points: Array, panels: Floats) -> None:
     for p, panel in enumerate(panels):
-        eight = points[_first_point(p, size) :]
-        for axis in range(axes):
-            place = axis % LANES * (whole // LANES) + axis // LANES if axis < whole else axis
-            for r in range(LANES):
-                panel[np.uintp(place * LANES + r)] = eight[r, axis]
+        _pack(points[_first_point(p, len(points)) :], panel)
 
 
 @inline
@@ -117,7 +151,7 @@ def _accumulate(x: Floats, y: Floats, tile: Floats, squared: bool, fused: bool) 
         store(tile, r * LANES, row)
 
 
-@inline
+@helper
 def _tile(x: Floats, y: Floats, squared: bool, tiles: Floats) -> None:
     """Leave the values of two panels in the first of eight tiles."""
     stretch = _interleaved(len(x) // LANES)
@@ -148,3 +182,29 @@ def _fill(
                     store(table[i + r], k, load(tiles, r * LANES))
                     for c in range(LANES if mirrored else 0):
                         table[np.uintp(k + r), np.uintp(i + c)] = tiles[c * LANES + r]
+
+
+@kernel
+def _closest(
+    queries: Array,
+    panels: Floats,
+    width: int,
+    squared: bool,
+    scratch: Floats,
+    best: Indices,
+    values: Floats,
+) -> None:
+    tiles, panel = scratch[: LANES * _TILE], scratch[LANES * _TILE :]
+    for first in range(0, len(queries), LANES):
+        _pack(queries[first:], panel)
+        highest, column = spread(-np.inf), spread(0.0)
+        for p in range(len(panels)):
+            _tile(panels[p], panel, squared, tiles)
+            for r in range(LANES):
+                value = load(tiles, r * LANES)
+                column = where_at_least(highest, value, column, float(_first_point(p, width) + r))
+                highest = maximum(value, highest)
+        store(tiles, 0, highest)
+        store(tiles, LANES, column)
+        for r in range(min(LANES, len(queries) - first)):
+            values[first + r], best[first + r] = tiles[r], tiles[LANES + r]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from affinitas.runtime import extras, memory
+from affinitas.runtime import extras, memory, threads
 from affinitas.runtime.arrays import Array, Floats, slices
 from affinitas.similarity.base import Curve, Similarity
 from affinitas.similarity.custom import Custom
@@ -36,7 +36,8 @@ def _measurable(data: Any, least: float = 0.0) -> Any:
     """The data, unless it is so large, or smaller than `least`, that float64 cannot square it."""
     values = data.data if sparse.issparse(data) else data
     if values.dtype.itemsize >= 8 and values.dtype.kind == "f" and values.size:
-        size = max(abs(values.min()), abs(values.max()))
+        parts = slices(len(values), (1 << 17) * len(values) // values.size)
+        size = max(threads.run(lambda part: max(-values[part].min(), values[part].max()), parts))
         if size > 2e153 / np.sqrt(data.shape[1]) or 0 < size < least:
             raise ValueError(
                 f"The largest feature value is {size:.3g}, and squared distances at that scale do "

@@ -83,7 +83,12 @@ class Vectors(Similarity):
         return self.between(queries, targets)
 
     def extend(self, data: Any) -> Self:
-        return self.between(self.embed(data), self.targets)
+        extended = self.between(self.embed(data), self.targets)
+        if self.exhaustive:
+            extended.screen = self.screen
+        else:
+            extended.tree = self.tree
+        return extended
 
     def twins(self) -> Indices:
         return identical_rows(self.queries)
@@ -213,6 +218,14 @@ class Vectors(Similarity):
     def nearest(self, rows: Indices, count: int) -> tuple[Columns, Floats]:
         self._expect(len(rows), len(rows) * count)
         return super().nearest(rows, count)
+
+    def assign(self) -> tuple[Indices, Floats]:
+        """Among few columns, all exact values cost less than any way to rule some out."""
+        width, axes = self.targets.shape
+        if not 0 < width <= max(96, 8000 // (axes + 6)):
+            return super().assign()
+        best, values = distances.closest(self.queries, self.targets, self.squared)
+        return best, self.finish(values)
 
     def raw_pairs(self, rows: Indices, columns: Indices) -> Floats:
         self._expect(0, len(rows))
