@@ -195,3 +195,18 @@ def test_a_table_holds_the_same_bits_as_single_pairs(affinity, shape, kind):
         offers = singly.reshape(len(X), -1)[:, columns]
         np.testing.assert_array_equal(best, offers.argmax(axis=1))
         np.testing.assert_array_equal(values, offers.max(axis=1))
+
+
+@given(seed=st.integers(0, 1000), axes=st.sampled_from([1, 2, 5, 40]), coarse=st.booleans())
+def test_minimax_finds_the_best_columns_without_comparing_all(seed, axes, coarse):
+    rng = np.random.default_rng(seed)
+    X, new = np.split(rng.standard_t(2, (330, axes)).round(0 if coarse else 9), [300])
+    source = metrics.build("minimax", X)
+    path = squareform(cophenet(linkage(X, "single")))
+    np.testing.assert_allclose(source.dense(), -path - 0.001 * cdist(X, X))
+    kept = np.flatnonzero(rng.random(300) < 0.8)
+    for each in (source, source.select(None, kept), source.select(None, kept).extend(new)):
+        S, count = each.dense(), int(rng.integers(1, 150))
+        columns, values = each.nearest(np.arange(len(S)), count)
+        np.testing.assert_array_equal(columns, np.argsort(-S, kind="stable")[:, :count])
+        np.testing.assert_array_equal(values, np.take_along_axis(S, columns, axis=1))

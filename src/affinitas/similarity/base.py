@@ -9,7 +9,7 @@ import numpy as np
 
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Columns, Floats, Indices, frozen, slices, totals_by
-from affinitas.similarity.selection import Scores, Shortlist, Sorter, rank, shortlist, split
+from affinitas.similarity.selection import Scores, Shortlist, ranked, shortlist, split
 
 #: An increasing function from a source's own values to similarities.
 Curve = Callable[[Floats], Floats]
@@ -212,21 +212,19 @@ class Similarity(ABC):
 
     def search(self, rows: Indices, columns: Columns, values: Floats) -> None:
         """Fill one block of `nearest`: filter on scores, then rank on exact values."""
-        count, width = columns.shape[1], self.shape[1]
-        scores = self.scores(rows)
+        count, scores = columns.shape[1], self.scores(rows)
         scores = scores._replace(values=frozen(scores.values))
         peaks = np.empty(64 * (count // 24 + 2), scores.values.dtype)
-        found, sorter = Shortlist.empty(len(rows), count, width), Sorter.empty(width)
-        first = 0
-        while first < len(rows):
+
+        def enlist(first: int, found: Shortlist) -> int:
             done = shortlist(scores, first, count, peaks, found)
             if done < 0:
                 raise self.not_finite(rows)
-            part = slice(first, first + done)
             if scores.relative:
-                self.make_exact(rows[part], found)
-            rank(found, sorter, columns[part], values[part])
-            first += done
+                self.make_exact(rows[first : first + done], found)
+            return done
+
+        ranked(enlist, self.shape[1], columns, values)
 
     def make_exact(self, rows: Indices, found: Shortlist) -> None:
         """Replace the scores of these rows' shortlist by values."""

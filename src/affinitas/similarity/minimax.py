@@ -5,19 +5,24 @@ the edge that reached it. The minimax distance of two points is the longest edge
 places. A thousandth of the direct distance is added, to break the many ties.
 """
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from affinitas.runtime.arrays import Floats, Indices, frozen, slices
-from affinitas.runtime.jit import inline, kernel
-from affinitas.runtime.simd import LANES, highest_bit, largest, load, maximum, spread, store
+from affinitas.runtime.arrays import Columns, Floats, Indices, frozen
+from affinitas.runtime.jit import helper, inline, kernel
+from affinitas.runtime.simd import LANES, any_above, highest_bit, load, spread, store
 from affinitas.similarity.base import Similarity, pick
-from affinitas.similarity.selection import Scores
+from affinitas.similarity.selection import Scores, Shortlist, ranked, tighten
+from affinitas.similarity.spanning import prim
+from affinitas.similarity.tree import MAX_DIMENSIONS
 from affinitas.similarity.vectors import Vectors
 
 _DIRECT_SHARE = 0.001
+#: How many columns share one bound on their paths.
+_STRIDE = 128
 
 
 class Places(NamedTuple):
@@ -35,31 +40,32 @@ class Spine(NamedTuple):
     longest: Floats
 
 
+class Line(NamedTuple):
+    """The columns by rising place. The coordinates have a row for each axis, padded by a vector."""
+
+    column: Columns
+    place: Indices
+    coordinates: Floats
+    longest: Floats
+
+
 class Minimax(Similarity):
     metric = True
 
     def __init__(self, direct: Vectors, spine: Spine, rows: Places, columns: Indices):
         self._direct, self._spine, self._rows, self._columns = direct, spine, rows, columns
-        self.shape = direct.shape
+        self.shape, self.exhaustive = direct.shape, direct.targets.shape[1] > MAX_DIMENSIONS
 
     @classmethod
     def through(cls, direct: Vectors) -> "Minimax":
         size = direct.shape[0]
-        coordinates = np.zeros((direct.queries.shape[1], size + LANES))
-        coordinates[:, :size] = direct.queries.T
-        order, closeness = np.arange(size), np.full(size + LANES, -np.inf)
-        closeness[0] = 0.0
-        coordinates[0, size:] = np.inf
-        for part in slices(size - 1, (1 << 29) // coordinates.size):
-            _prim(coordinates, order, closeness, part.start, part.stop)
         longest = np.zeros((size.bit_length(), size))
-        longest[0] = np.sqrt(-closeness[:size])
+        place, longest[0] = prim(direct)
         for level in range(1, len(longest)):
             half = 1 << (level - 1)
             longest[level, :-half] = np.maximum(
                 longest[level - 1, :-half], longest[level - 1, half:]
             )
-        place = np.argsort(order)
         return cls(direct, Spine(direct, place, longest), Places(place, np.zeros(size)), place)
 
     def values(self, rows: Indices, columns: Indices) -> Floats:
@@ -81,6 +87,33 @@ class Minimax(Similarity):
     def scoring(self) -> AbstractContextManager[None]:
         return self._direct.scoring()
 
+    @cached_property
+    def _line(self) -> Line:
+        order, targets = np.argsort(self._columns, kind="stable"), self._direct.targets
+        coordinates = np.zeros((targets.shape[1], len(order) + LANES))
+        coordinates[:, : len(order)] = targets[order].T
+        return Line(
+            order.astype(np.uint32), self._columns[order], coordinates, frozen(self._spine.longest)
+        )
+
+    def searching(self) -> AbstractContextManager[None]:
+        if self.exhaustive:
+            return self.scoring()
+        _ = self._line
+        return nullcontext()
+
+    def search(self, rows: Indices, columns: Columns, values: Floats) -> None:
+        if self.exhaustive:
+            return super().search(rows, columns, values)
+        queries = self._direct.queries[rows].astype(np.float64)
+        place, step = self._rows.place[rows], self._rows.step[rows]
+
+        def walk(first: int, found: Shortlist) -> int:
+            places = Places(place[first:], step[first:])
+            return _walk(self._line, queries[first:], places, columns.shape[1], found)
+
+        return ranked(walk, self.shape[1], columns, values)
+
     def select(self, rows: Indices | None, columns: Indices | None) -> "Minimax":
         places = Places(pick(self._rows.place, rows), pick(self._rows.step, rows))
         direct = self._direct.select(rows, columns)
@@ -93,30 +126,6 @@ class Minimax(Similarity):
 
     def twins(self) -> Indices:
         return self._direct.twins()
-
-
-@kernel
-def _prim(coordinates: Floats, order: Indices, closeness: Floats, start: int, stop: int) -> None:
-    """Places up to `start` are settled; bring the closest other point to each next place."""
-    for last in range(start, stop):
-        closest = spread(-np.inf)
-        for j in range(last + 1, len(order), LANES):
-            total = spread(0.0)
-            for axis in range(len(coordinates)):
-                gap = load(coordinates[axis], j) - coordinates[axis, last]
-                total = total - gap * gap
-            total = maximum(total, load(closeness, j))
-            store(closeness, j, total)
-            closest = maximum(closest, total)
-        wanted, j, here = largest(closest), last + 1, last + 1
-        while largest(load(closeness, j)) < wanted:
-            j += LANES
-        while closeness[j] < wanted:
-            j += 1
-        order[here], order[j] = order[j], order[here]
-        closeness[here], closeness[j] = closeness[j], closeness[here]
-        for values in coordinates:
-            values[here], values[j] = values[j], values[here]
 
 
 @inline
@@ -142,3 +151,72 @@ def _score_paths(
         for j in range(len(columns)):
             direct = factor * np.sqrt(abs(squared.values[squared.rows[r], j]))
             out[r, j] = -direct - _path(longest, rows.place[r], columns[j], rows.step[r])
+
+
+@helper
+def _scan(
+    line: Line,
+    part: range,
+    query: Floats,
+    at: int,
+    step: float,
+    level: float,
+    columns: Columns,
+    values: Floats,
+) -> int:
+    """Write the part's columns that reach `level` to the front of the lists, and count them."""
+    nearest = min(max(at, line.place[part.start]), line.place[part.stop - 1])
+    radius = (-level * (1 + 1e-12) - _path(line.longest, at, nearest, step)) / _DIRECT_SHARE
+    below, found = np.nextafter(-radius * radius, -np.inf), 0
+    for first in range(part.start, part.stop, LANES):
+        total = spread(0.0)
+        for axis in range(len(query)):
+            gap = load(line.coordinates[axis], first) - query[axis]
+            total = total - gap * gap
+        if any_above(total, below):
+            store(values, found, total)
+            for lane, squared in enumerate(values[found : found + min(LANES, part.stop - first)]):
+                if squared > below:
+                    path = _path(line.longest, at, line.place[first + lane], step)
+                    value = -_DIRECT_SHARE * np.sqrt(-squared) - path
+                    columns[found], values[found] = line.column[first + lane], value
+                    found += value >= level
+    return found
+
+
+@kernel
+def _walk(line: Line, queries: Floats, rows: Places, count: int, out: Shortlist) -> int:
+    """List each row's best `count` columns and a few more; return how many rows fitted.
+
+    Paths only grow on the way out from a row's place, so the walk ends where they alone lose.
+    """
+    width, filled = len(line.column), 0
+    for r in range(len(queries)):
+        if filled + width + LANES >= len(out.columns):
+            return r
+        at, step, columns, values = (
+            rows.place[r],
+            rows.step[r],
+            out.columns[filled:],
+            out.values[filled:],
+        )
+        left = right = np.searchsorted(line.place, at)
+        level, found, tightened = -np.inf, 0, 0
+        while left > 0 or right < width:
+            back = _path(line.longest, at, line.place[left - 1], step) if left else np.inf
+            on = _path(line.longest, at, line.place[right], step) if right < width else np.inf
+            if -min(back, on) < level:
+                break
+            if back < on:
+                part, left = range(max(0, left - _STRIDE), left), max(0, left - _STRIDE)
+            else:
+                part, right = range(right, min(width, right + _STRIDE)), min(width, right + _STRIDE)
+            found += _scan(line, part, queries[r], at, step, level, columns[found:], values[found:])
+            if found > max(count, tightened) * 3 // 2:
+                level, found = tighten(columns, values[:found], count)
+                tightened = found
+        if found > max(count + count // 8, tightened):
+            found = tighten(columns, values[:found], count)[1]
+        filled += found
+        out.ends[r + 1] = filled
+    return len(queries)

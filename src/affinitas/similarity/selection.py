@@ -4,6 +4,7 @@ The order is by falling value, then by rising column. It is total, so a longer l
 candidates always starts with the shorter one.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,6 +109,13 @@ def keep_from(columns: Columns, values: Floats, level: float) -> int:
         columns[np.uintp(kept)], values[np.uintp(kept)] = columns[j], value
         kept += value >= level
     return kept
+
+
+@inline
+def tighten(columns: Columns, values: Floats, count: int) -> tuple[float, int]:
+    """Keep the best `count` items and a few more. Returns the level they reach, and how many."""
+    level = cutoff(values, count, count // 16)
+    return level, keep_from(columns, values, level)
 
 
 @kernel
@@ -295,3 +303,18 @@ def rank(found: Shortlist, scratch: Sorter, best_columns: Columns, best_values: 
             best_columns[r, j], best_values[r, j] = columns[j], values[j]
         best_columns[r, kept:] = 0
         best_values[r, kept:] = -np.inf
+
+
+def ranked(
+    enlist: Callable[[int, Shortlist], int], width: int, columns: Columns, values: Floats
+) -> None:
+    """Fill in each row's best items. `enlist` lists rows from a given one on, and counts them."""
+    found, sorter, first = (
+        Shortlist.empty(len(columns), columns.shape[1], width),
+        Sorter.empty(width),
+        0,
+    )
+    while first < len(columns):
+        part = slice(first, first + enlist(first, found))
+        rank(found, sorter, columns[part], values[part])
+        first = part.stop

@@ -11,7 +11,7 @@ import numpy as np
 from affinitas.runtime.arrays import Array, Columns, Floats, Indices
 from affinitas.runtime.jit import helper, inline, kernel
 from affinitas.runtime.simd import LANES, any_above, load, maximum, spread, store
-from affinitas.similarity.selection import Shortlist, Sorter, cutoff, keep_from, rank
+from affinitas.similarity.selection import Shortlist, ranked, tighten
 
 #: Beyond this, boxes prune too little to beat a matrix product.
 MAX_DIMENSIONS = 10
@@ -46,14 +46,12 @@ class Tree(NamedTuple):
 
     def search(self, queries: Array, columns: Columns, values: Floats) -> None:
         """Fill in each query's nearest points, and minus their distances."""
-        count, width = columns.shape[1], len(self.order)
-        found, sorter = Shortlist.empty(len(queries), count, width), Sorter.empty(width)
         queries, stack = np.ascontiguousarray(queries, np.float64), np.empty(128, np.intp)
-        first = 0
-        while first < len(queries):
-            done = _shortlist(self, queries[first:], count, stack, found)
-            rank(found, sorter, columns[first : first + done], values[first : first + done])
-            first += done
+
+        def enlist(first: int, found: Shortlist) -> int:
+            return _shortlist(self, queries[first:], columns.shape[1], stack, found)
+
+        ranked(enlist, len(self.order), columns, values)
 
 
 @kernel
@@ -155,10 +153,10 @@ def _shortlist(tree: Tree, queries: Floats, count: int, stack: Indices, out: Sho
                 top += 1
             found += _scan(tree, node, query, level, columns[found:], values[found:])
             if found > max(count, tightened) * 3 // 2:
-                level = cutoff(values[:found], count, count // 16)
-                found = tightened = keep_from(columns, values[:found], level)
+                level, found = tighten(columns, values[:found], count)
+                tightened = found
         if found > max(count + count // 8, tightened):
-            found = keep_from(columns, values[:found], cutoff(values[:found], count, count // 16))
+            found = tighten(columns, values[:found], count)[1]
         filled += found
         out.ends[r + 1] = filled
     return len(queries)

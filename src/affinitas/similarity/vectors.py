@@ -175,14 +175,14 @@ class Vectors(Similarity):
         return scores._replace(values=self._products, rows=rows)
 
     @property
-    def _long(self) -> bool:
+    def long(self) -> bool:
         """Whether points are so long that a value for each pair is little larger than the data."""
         return self._square and LANES <= self.shape[0] <= min(8 * self.targets.shape[1], 8192)
 
     def _expect(self, rows: int, pairs: int) -> None:
         """Before scoring this many rows and looking up this many pairs, keep all if that pays."""
         size = self.shape[0]
-        if self._long and self._table is None:
+        if self.long and self._table is None:
             if pairs * _TABLE_SPEED > size**2 or size <= 100 * _TABLE_SPEED:
                 self._tabulate()
             elif self.squared and self._products is None and rows > size / 8:

@@ -59,22 +59,19 @@ def forecast(problem: Problem) -> Forecast:
     allowed = np.flatnonzero(problem.allowed)
     probes = rng.choice(allowed, min(len(allowed), 32 + problem.size // 512, 256), replace=False)
     most = min(problem.size, (problem.n_neighbors or problem.size) + 1)
-    price = 0.0
+    price, count = 0.0, min(most, 128)
     if problem.n_clusters:
-        savings, _ = _savings(
-            problem, probes, min(most, 4 * _DEEPEST, 4 * problem.size // problem.n_clusters + 8)
-        )
-        price = _price(savings, problem.n_clusters / problem.size)
-        sizes = 1.0 + (savings < price).sum(axis=1)
-    else:
-        sizes, count, open_ended = np.empty(len(probes)), min(most, 128), np.arange(len(probes))
-        while len(open_ended):
-            savings, cost = _savings(problem, probes[open_ended], count)
-            sizes[open_ended] = 1 + (savings < cost[:, None]).sum(axis=1)
-            open_ended = open_ended[sizes[open_ended] >= count]
-            if count >= min(most, _DEEPEST):
-                break
-            count = min(most, _DEEPEST, 6 * count)
+        count = min(most, 4 * _DEEPEST, 4 * problem.size // problem.n_clusters + 8)
+    sizes, open_ended = np.empty(len(probes)), np.arange(len(probes))
+    while len(open_ended):
+        savings, cost = _savings(problem, probes[open_ended], count)
+        if problem.n_clusters:
+            cost[:] = price = price or _price(savings, problem.n_clusters / problem.size)
+        sizes[open_ended] = 1 + (savings < cost[:, None]).sum(axis=1)
+        open_ended = open_ended[sizes[open_ended] >= count]
+        if count >= min(most, _DEEPEST):
+            break
+        count = min(most, _DEEPEST, 6 * count)
     clusters = problem.n_clusters or min(len(allowed), problem.size * float(np.mean(1 / sizes)))
     return Forecast(clusters, float(sizes.mean()), float(np.sort(sizes)[len(sizes) // 2]), price)
 
