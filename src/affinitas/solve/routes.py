@@ -42,9 +42,10 @@ def _representatives(problem: Problem, expected: Forecast, willing: bool) -> int
     most = int(problem.size / 2.5)
     if (size > LARGE_CLUSTER and count < most) or (willing and count < 2 * most):
         return count
-    # A few huge clusters among many small ones would make rows as deep as a matrix.
-    deep = size > 4 * LARGE_CLUSTER or (size > LARGE_CLUSTER and size * problem.size > 5e6)
-    if deep and most > max(400, 2 * (problem.n_clusters or 0)):
+    # A few huge clusters among many small ones would make rows as deep as a matrix. With a given
+    # count, outliers take more of the exemplars than a forecast sees, so the rest are larger still.
+    deep = problem.n_clusters or size > 4 * LARGE_CLUSTER or size * problem.size > 5e6
+    if deep and size > LARGE_CLUSTER and most > max(400, 2 * (problem.n_clusters or 0)):
         return most
     return 0
 
