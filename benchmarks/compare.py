@@ -28,7 +28,7 @@ best in each column is bold, and affinitas runs with the similarity named beside
 - **k-means** is far quicker at these sizes, and its centres, which need not be data points, have a
   lower squared error than exemplars can, most of all in many dimensions.
 - **k-medoids** solves the same problem as `affinity="l2"` with `n_clusters`. It stops at the first
-  local optimum, which makes it quicker on a few thousand points or fewer; it needs the whole
+  local optimum, which makes it quicker below about a thousand points; it needs the whole
   distance matrix, which makes it slower on more.
 - **k-centers** is the quickest, and its largest distance is never more than twice the least
   possible, whatever the outliers. Here the others happen to beat it even on that.

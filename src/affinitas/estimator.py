@@ -67,7 +67,7 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         Where to compare dense vectors. The result does not depend on it.
     copy : bool, default=True
         Keep a copy of the features for `affinity_matrix_`, rather than a reference. The input is
-        never changed, and a precomputed matrix is never copied.
+        never changed, and no copy of a precomputed matrix is kept.
     verbose : bool, default=False
         Show a progress bar on standard error.
     random_state : None, int or RandomState

@@ -247,3 +247,17 @@ def test_auto_leaves_points_together_where_many_pairs_are_forbidden():
     rng = np.random.default_rng(0)
     S = np.where(rng.random((60, 60)) < 0.6 + np.eye(60), neg_sq(rng.normal(size=(60, 2))), -np.inf)
     assert len(fit(S, affinity="precomputed", preference="auto").cluster_centers_indices_) < 30
+
+
+@pytest.mark.parametrize("preference", [-1e9, -1e14, -1e18, -1e300])
+@pytest.mark.parametrize("options", [{}, {"polish": False}, {"certify": True}], ids=str)
+def test_exemplars_are_central_however_much_they_cost(preference, options):
+    S = neg_sq(blobs(300))
+    model = fit(S, affinity="precomputed", preference=preference, **options)
+    assert model.cluster_centers_indices_.tolist() == [S.sum(axis=0).argmax()]
+    together = np.arange(300) % 3 == np.arange(300)[:, None] % 3
+    model = fit(
+        np.where(together, S, -np.inf), affinity="precomputed", preference=preference, **options
+    )
+    sums = (S * together).sum(axis=0).reshape(-1, 3)
+    assert set(model.cluster_centers_indices_) == set(3 * sums.argmax(axis=0) + np.arange(3))

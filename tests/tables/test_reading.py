@@ -49,6 +49,8 @@ VARIANTS = {
     "no-header.csv": BODY,
     "title-no-header.csv": "Towns\n" + BODY,
     "totals.csv": CLEAN + ",Total,8,14550,\n",
+    "totals-and-footnote.csv": CLEAN + ",Total,8,14550,\n\nExported from the census\n",
+    "footnotes.csv": CLEAN + "\nSource: the census\nHeights in metres,,,,\n",
     "r.csv": CLEAN.removeprefix("id,"),
     "commas.txt": CLEAN,
     "title.txt": "Towns\n" + CLEAN.replace(",", "\t"),
@@ -115,6 +117,8 @@ def test_an_accent_far_down_the_file_is_read(table):
         ("0,1\n0.5,1.5\n", {"0": ["0.5"], "1": ["1.5"]}),
         (",t\n0,a\n1,b\n", {"column_1": ["0", "1"], "t": ["a", "b"]}),
         ("Where is my card?\nHelp\n", {"column_1": ["Where is my card?", "Help"]}),
+        ("n,x\na,1\nb,2\nc,\n", {"n": ["a", "b", "c"], "x": ["1", "2", ""]}),
+        ("text\nfine\nNote: call me\n", {"text": ["fine", "Note: call me"]}),
         ("n,x\na,1\nb,2\nTotal,7\n", {"n": ["a", "b", "Total"], "x": ["1", "2", "7"]}),
     ],
 )

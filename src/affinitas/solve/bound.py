@@ -99,7 +99,8 @@ class Bound:
         owner = np.where(search.unserved(), np.arange(size), search.owners())
         missed = served.best - np.maximum(served.backup, np.minimum(pool.limit, served.best))
         need = totals_by(owner, missed, size)
-        share = np.minimum((cost + self.level)[owner] / np.maximum(need[owner], 1e-300), 0.99)
+        with np.errstate(over="ignore"):
+            share = np.minimum((cost + self.level)[owner] / np.maximum(need[owner], 1e-300), 0.99)
         # Exact shares would leave every surplus at zero, for rounding to tip either way.
         price = served.best - share * missed * np.random.default_rng(0).uniform(0.99, 1, size)
         unit = totals_by(owner, top - price, size) / np.maximum(

@@ -115,7 +115,7 @@ def _rank(counts: Indices, silhouette: Floats, width: Floats, size: int) -> tupl
     finer = np.where(2 * counts > size / 2, np.minimum(finer, 0.5), finer)
     # Forbidden pairs can make finer clusterings worse than none, which recommends nothing.
     finer = np.maximum(finer, np.where(counts > size / 2, 0.25, 0.0))
-    score = np.where(counts > 1, width * (silhouette - finer) / (np.abs(finer) + 0.1), -np.inf)
+    score = np.where(counts > 1, width * (silhouette - finer) / (finer + 0.1), -np.inf)
     order = np.argsort(-score, kind="stable")
     if score[order[0]] >= _STANDS_OUT:
         return order[score[order] >= _STANDS_OUT / 2][:5], True

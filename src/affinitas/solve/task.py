@@ -10,6 +10,7 @@ from affinitas.runtime.arrays import Floats, Indices, best_per_group, how_many, 
 from affinitas.similarity.base import Similarity
 from affinitas.similarity.quantile import quantile
 from affinitas.solve import routes
+from affinitas.solve.decode import Assignment, assign
 from affinitas.solve.improve import PROVEN
 from affinitas.solve.problem import (
     NoExemplarError,
@@ -105,6 +106,9 @@ class Task:
         except NoExemplarError as error:
             raise NoExemplarError(int(self.heads[error.point])) from None
         self.original.verify()
+        if not (n_clusters or settings.textbook) and self._is_dwarfed(problem, outcome.assignment):
+            exemplars = self._placed(preference, outcome.assignment.exemplars, settings)
+            outcome = replace(outcome, assignment=assign(problem, problem.flags(exemplars)))
         owner, value = outcome.assignment
         if (owner < 0).any():
             raise NoExemplarError(int(self.heads[np.argmin(owner)]), n_clusters)
@@ -123,6 +127,21 @@ class Task:
         ceiling = np.maximum(outcome.proof.top, problem.weight * self.diagonal)
         gap = slack / float((ceiling - value).sum()) if slack else 0.0
         return replace(result, upper_bound=net + slack / unit, optimality_gap=gap)
+
+    def _is_dwarfed(self, problem: Problem, found: Assignment) -> bool:
+        """Whether every exemplar costs so much that the search took the rest for rounding."""
+        lost = problem.weight * self.diagonal - found.value
+        lost[found.exemplars] = 0.0
+        least = (problem.weight * self.diagonal - problem.preference).min()
+        return not problem.n_neighbors and bool(0 < np.abs(lost).sum() < 1e-7 * least)
+
+    def _placed(self, preference: Floats, exemplars: Indices, settings: Settings) -> Indices:
+        """As many exemplars, placed without the part of the cost that they all share."""
+        problem = self.problem(preference - preference.max() + self.neutral, len(exemplars))
+        problem = self.scaled(problem)[0]
+        old = assign(problem, problem.flags(exemplars))
+        new = routes.solve(problem, replace(settings, certify=False)).assignment
+        return new.exemplars if new.value.sum() > old.value.sum() else exemplars
 
     def expand(self, owner: Indices, preference: Floats, *, split: bool) -> tuple[Indices, Indices]:
         """The exemplars and labels of all points, given each group's exemplar."""

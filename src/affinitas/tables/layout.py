@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from .table import Table, as_text, some
 SAMPLE_ROWS = 50
 YEARS = range(1900, 2051)
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|summe|gesamt|合计|总计)\b")
+_FOOTNOTE = re.compile(r"(?i)\s*((sources?|notes?|quelle|(资料|数据)?来源|备?注) ?[:：]|\*+ )")
 Rows = Sequence[Sequence[str]]
 
 
@@ -124,10 +125,27 @@ def assemble(
     elif len(kept) == 1:
         notes.append(f"took {some(cells.column_names)} for a header; --no-header makes it a row")
     table = Table(cells, source.name, layout.header is not None, delimiter, source.options.decimal)
-    if _ends_in_totals(table):
+    return _without_footer(table, notes)
+
+
+def _without_footer(table: Table, notes: list[str]) -> Table:
+    """Rows of one cell are footnotes only on evidence: they could be rows with gaps."""
+    tail = zip(
+        *(as_text(column[-SAMPLE_ROWS:]).to_pylist() for column in table.cells.columns), strict=True
+    )
+    lone = [row[0] for row in takewhile(lambda row: not filled(row[1:]), reversed(list(tail)))][
+        ::-1
+    ]
+    if len(lone) == min(len(table), SAMPLE_ROWS):
+        lone = []
+    above = replace(table, cells=table.cells[: len(table) - len(lone)])
+    if totals := _ends_in_totals(above):
         notes.append("passed over a last row of totals")
-        return replace(table, cells=cells[:-1])
-    return table
+    else:
+        lone = list(dropwhile(lambda cell: not _FOOTNOTE.match(cell), lone))
+    if lone:
+        notes.append(f"passed over {some(lone)} below the table")
+    return replace(table, cells=table.cells[: len(table) - len(lone) - totals])
 
 
 def _ends_in_totals(table: Table) -> bool:
