@@ -6,8 +6,11 @@ from naive import blobs
 from scipy import sparse
 
 from affinitas import AffinityPropagation
-from affinitas.similarity import neighbours
+from affinitas.similarity import metrics, neighbours
 from affinitas.solve import refine, sizing
+from affinitas.solve.polish import LocalSearch, polish
+from affinitas.solve.problem import Problem
+from affinitas.solve.rows import Rows
 
 
 def small_groups(affinity):
@@ -46,3 +49,14 @@ def test_the_route_for_millions_on_a_memory_map(d, tmp_path, monkeypatch):
     model = AffinityPropagation(preference=-900).fit(X)
     assert model.net_similarity_ == pytest.approx(thorough.net_similarity_, rel=0.01)
     np.testing.assert_array_equal(model.predict(np.tile(X, (6, 1))), np.tile(model.labels_, 6))
+
+
+def test_thousands_of_surplus_exemplars_are_dropped_where_they_are_least_missed():
+    x = (np.arange(18_000)[:, None] * 100.0 + [0, 1]).reshape(-1, 1)
+    problem = Problem(
+        metrics.build("euclidean", x), np.zeros(36_000), np.ones(36_000), None, 18_000
+    )
+    rows = Rows(problem)
+    rows.fill(8)
+    search = polish(rows, LocalSearch(problem, rows.pool, np.ones(36_000, bool)))
+    assert (search.is_exemplar.reshape(-1, 2).sum(axis=1) == 1).all()

@@ -26,6 +26,9 @@ TALLY = np.dtype(
     ]
 )
 
+#: How many candidates a hurried drop chooses from.
+_WINDOW = 4096
+
 
 class Served(NamedTuple):
     """For each row, the offsets of its two best exemplars (`reach` for none) and their values."""
@@ -237,18 +240,30 @@ def _rebalance(search: Search) -> bool:
     """For a fixed count: approach it, or trade the best column for the least useful exemplar."""
     sites, tally = search.sites, search.tally[0]
     gain, loss, enters, leaves = -np.inf, np.inf, -1, -1
-    for k in search.candidates:
-        if sites.is_open[k]:
-            if sites.loss[k] < loss - tally.tolerance and not sites.locked[k]:
+    candidates = search.candidates
+    # Thousands of drops cannot each look at every exemplar. Later trades mend a poor choice.
+    hurried = len(candidates) > 8 * _WINDOW and tally.opened > max(
+        tally.wanted + 8, len(candidates) // 64
+    )
+    if hurried:
+        first = _draw(search, len(candidates) - _WINDOW + 1)
+        candidates = candidates[first : first + _WINDOW]
+    for signed in candidates:
+        # Whether a column is open is a coin toss, so no branch depends on that alone.
+        k = signed & 0xFFFFFFFF
+        cheaper = sites.loss[k] < loss - tally.tolerance
+        richer = sites.gain[k] - sites.cost[k] > gain + tally.tolerance
+        if ((cheaper & sites.is_open[k]) | (richer & ~sites.is_open[k])) and not sites.locked[k]:
+            if sites.is_open[k]:
                 loss, leaves = sites.loss[k], k
-        elif sites.gain[k] - sites.cost[k] > gain + tally.tolerance and not sites.locked[k]:
-            gain, enters = sites.gain[k] - sites.cost[k], k
-    tally.work += len(search.candidates)
+            else:
+                gain, enters = sites.gain[k] - sites.cost[k], k
+    tally.work += len(candidates)
     trade = tally.opened == tally.wanted and gain - loss > tally.tolerance
     add, drop = trade or tally.opened < tally.wanted, trade or tally.opened > tally.wanted
     enters, leaves = enters if add else -1, leaves if drop else -1
     _move(search, enters, leaves, trade)
-    return bool(enters >= 0 or leaves >= 0)
+    return bool(enters >= 0 or leaves >= 0 or hurried)
 
 
 @helper
