@@ -13,7 +13,14 @@ def loss(exact, other, ceiling=0):
 
 
 def numeric(folder):
-    header("input", "approximate", "Dask, sorted", "shuffled", "sorted, 100 clusters", "shuffled")
+    header(
+        "input",
+        "approximate",
+        "Dask, in file order",
+        "shuffled",
+        "in file order, 100 clusters",
+        "shuffled",
+    )
     for name in ("mnist_5k", "pendigits", "letter", "eeg_eye_state", "s1", "unbalance"):
         X = load(folder, name)["X"]
         orders = X, np.random.default_rng(0).permutation(X)
