@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from affinitas import AffinityPropagation, affinity_propagation, message_matrices
 from affinitas.similarity import metrics
+from affinitas.similarity.matrix import Matrix
 from affinitas.solve.messages import Messages
 from affinitas.solve.problem import Problem
 from affinitas.solve.rows import Rows
@@ -123,3 +124,12 @@ def test_an_unconverged_run_warns_and_labels_every_point(max_iter):
         model.set_params(max_iter=max_iter).fit(S)
     assert not model.converged_
     assert np.isfinite(S[np.arange(60), model.cluster_centers_indices_[model.labels_]]).all()
+
+
+def test_a_row_whose_last_allowed_pair_is_its_own_knows_that_it_is_complete():
+    S = np.full((40, 40), -np.inf)
+    S[np.arange(40), np.arange(40) ^ 1] = -1
+    np.fill_diagonal(S, -50)
+    rows = Rows(Problem(Matrix(S), np.full(40, -5.0), np.ones(40)))
+    rows.fill(8)
+    assert (rows.pool.limit == -np.inf).all()

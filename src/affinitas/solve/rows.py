@@ -165,11 +165,12 @@ def _install(pool: Pool, batch: _Batch, allowed: Columns, weight: Floats, most: 
         while own < valid and allowed[columns[own]] != i:
             own += 1
         filled = 1 + min(valid - (own < valid), size - 1, most)
+        unused = filled if own < min(valid, filled) else filled - 1
         own = min(own, filled - 1)
         _copy(columns[:own], values, allowed, weight[i], column[1:], similarity[1:])
         after = slice(own + 1, filled)
         _copy(columns[after], values[after], allowed, weight[i], column[after], similarity[after])
-        limit = values[min(filled - (own == filled - 1), len(values) - 1)]
+        limit = values[min(unused, len(values) - 1)]
         limit = limit * weight[i] if limit > -np.inf else limit
         pool.limit[i] = -np.inf if size > most else limit
         column[filled:size] = i
