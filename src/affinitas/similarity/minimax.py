@@ -15,9 +15,9 @@ from affinitas.runtime.arrays import Columns, Floats, Indices, frozen
 from affinitas.runtime.jit import helper, inline, kernel
 from affinitas.runtime.simd import LANES, any_above, highest_bit, load, spread, store
 from affinitas.similarity.base import Similarity, pick
-from affinitas.similarity.selection import Scores, Shortlist, ranked, tighten
+from affinitas.similarity.selection import Scores, Shortlist, ranked, tighten, trim
 from affinitas.similarity.spanning import prim
-from affinitas.similarity.tree import MAX_DIMENSIONS
+from affinitas.similarity.tree import MAX_DIMENSIONS, by_axis
 from affinitas.similarity.vectors import Vectors
 
 _DIRECT_SHARE = 0.001
@@ -89,9 +89,8 @@ class Minimax(Similarity):
 
     @cached_property
     def _line(self) -> Line:
-        order, targets = np.argsort(self._columns, kind="stable"), self._direct.targets
-        coordinates = np.zeros((targets.shape[1], len(order) + LANES))
-        coordinates[:, : len(order)] = targets[order].T
+        order = np.argsort(self._columns, kind="stable")
+        coordinates = by_axis(self._direct.targets[order])
         return Line(
             order.astype(np.uint32), self._columns[order], coordinates, frozen(self._spine.longest)
         )
@@ -201,7 +200,7 @@ def _walk(line: Line, queries: Floats, rows: Places, count: int, out: Shortlist)
             out.values[filled:],
         )
         left = right = np.searchsorted(line.place, at)
-        level, found, tightened = -np.inf, 0, 0
+        level, found, kept = -np.inf, 0, 0
         while left > 0 or right < width:
             back = _path(line.longest, at, line.place[left - 1], step) if left else np.inf
             on = _path(line.longest, at, line.place[right], step) if right < width else np.inf
@@ -212,11 +211,7 @@ def _walk(line: Line, queries: Floats, rows: Places, count: int, out: Shortlist)
             else:
                 part, right = range(right, min(width, right + _STRIDE)), min(width, right + _STRIDE)
             found += _scan(line, part, queries[r], at, step, level, columns[found:], values[found:])
-            if found > max(count, tightened) * 3 // 2:
-                level, found = tighten(columns, values[:found], count)
-                tightened = found
-        if found > max(count + count // 8, tightened):
-            found = tighten(columns, values[:found], count)[1]
-        filled += found
+            level, found, kept = tighten(columns, values[:found], count, level, kept)
+        filled += trim(columns, values[:found], count, kept)
         out.ends[r + 1] = filled
     return len(queries)

@@ -112,10 +112,32 @@ def keep_from(columns: Columns, values: Floats, level: float) -> int:
 
 
 @inline
-def tighten(columns: Columns, values: Floats, count: int) -> tuple[float, int]:
+def _best(columns: Columns, values: Floats, count: int) -> tuple[float, int]:
     """Keep the best `count` items and a few more. Returns the level they reach, and how many."""
     level = cutoff(values, count, count // 16)
     return level, keep_from(columns, values, level)
+
+
+@inline
+def tighten(
+    columns: Columns, values: Floats, count: int, level: float, kept: int
+) -> tuple[float, int, int]:
+    """Cut a growing list back once it is half as long again as when it was last `kept`.
+
+    Returns the level for new items, the list's length, and the new `kept`.
+    """
+    if len(values) <= max(count, kept) * 3 // 2:
+        return level, len(values), kept
+    level, kept = _best(columns, values, count)
+    return level, kept, kept
+
+
+@inline
+def trim(columns: Columns, values: Floats, count: int, kept: int) -> int:
+    """Cut a finished list back if that saves sorting, and return its length."""
+    if len(values) <= max(count + count // 8, kept):
+        return len(values)
+    return _best(columns, values, count)[1]
 
 
 @kernel

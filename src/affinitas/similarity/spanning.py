@@ -5,6 +5,7 @@ import numpy as np
 from affinitas.runtime.arrays import Columns, Floats, Indices, frozen, slices
 from affinitas.runtime.jit import kernel
 from affinitas.runtime.simd import LANES, gather, largest, load, maximum, spread, store
+from affinitas.similarity.tree import by_axis
 from affinitas.similarity.vectors import Vectors
 
 
@@ -12,8 +13,7 @@ def prim(points: Vectors) -> tuple[Indices, Floats]:
     """Each point's place in that order, and the length of the edge to each place."""
     size, tabled = points.shape[0], points.long
     table = frozen(points.dense() if tabled else np.empty((0, 0)))
-    coordinates = np.zeros((0 if tabled else points.queries.shape[1], size + LANES))
-    coordinates[:, :size] = points.queries.T[: len(coordinates)]
+    coordinates = by_axis(points.queries[:, :0] if tabled else points.queries)
     order, closeness = np.zeros(size + LANES, np.uint32), np.full(size + LANES, -np.inf)
     order[:size], closeness[0] = np.arange(size), 0.0
     for part in slices(size - 1, (1 << 29) // (size + coordinates.size)):

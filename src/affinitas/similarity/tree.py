@@ -11,7 +11,7 @@ import numpy as np
 from affinitas.runtime.arrays import Array, Columns, Floats, Indices
 from affinitas.runtime.jit import helper, inline, kernel
 from affinitas.runtime.simd import LANES, any_above, load, maximum, spread, store
-from affinitas.similarity.selection import Shortlist, ranked, tighten
+from affinitas.similarity.selection import Shortlist, ranked, tighten, trim
 
 #: Beyond this, boxes prune too little to beat a matrix product.
 MAX_DIMENSIONS = 10
@@ -21,6 +21,13 @@ _LEAF = 32
 def suits(size: int, axes: int) -> bool:
     """Whether a tree beats comparing all pairs. More axes take more points to pay."""
     return axes <= 7 or (axes <= MAX_DIMENSIONS and size >= 50_000)
+
+
+def by_axis(points: Array) -> Floats:
+    """One row for each axis, padded so that a whole vector can be loaded at any point."""
+    coordinates = np.zeros((points.shape[1], len(points) + LANES))
+    coordinates[:, : len(points)] = points.T
+    return coordinates
 
 
 class Tree(NamedTuple):
@@ -36,11 +43,9 @@ class Tree(NamedTuple):
     def build(points: Array, squared: bool) -> "Tree":
         size, axes = points.shape
         nodes = 2 << ((max(size, 1) - 1) // _LEAF).bit_length()
-        coordinates = np.zeros((axes, size + LANES))
-        coordinates[:, :size] = points.T
         order = np.arange(size, dtype=np.uint32)
         bounds, boxes = np.zeros((nodes, 2), np.intp), np.empty((nodes, 2, axes))
-        tree = Tree(coordinates, order, bounds, boxes, squared)
+        tree = Tree(by_axis(points), order, bounds, boxes, squared)
         _split(tree)
         return tree
 
@@ -139,7 +144,7 @@ def _shortlist(tree: Tree, queries: Floats, count: int, stack: Indices, out: Sho
         if filled + len(tree.order) + LANES >= len(out.columns):
             return r
         query, columns, values = queries[r], out.columns[filled:], out.values[filled:]
-        level, found, tightened = -np.inf, 0, 0
+        level, found, kept = -np.inf, 0, 0
         stack[0], top = 1, 1
         while top:
             top -= 1
@@ -152,11 +157,7 @@ def _shortlist(tree: Tree, queries: Floats, count: int, stack: Indices, out: Sho
                 stack[top] = node ^ 1
                 top += 1
             found += _scan(tree, node, query, level, columns[found:], values[found:])
-            if found > max(count, tightened) * 3 // 2:
-                level, found = tighten(columns, values[:found], count)
-                tightened = found
-        if found > max(count + count // 8, tightened):
-            found = tighten(columns, values[:found], count)[1]
-        filled += found
+            level, found, kept = tighten(columns, values[:found], count, level, kept)
+        filled += trim(columns, values[:found], count, kept)
         out.ends[r + 1] = filled
     return len(queries)
