@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from affinitas import inputs
@@ -18,12 +19,14 @@ from affinitas.similarity import metrics
 from affinitas.solve.granularity import scan
 from affinitas.solve.problem import Method, Result, Settings
 from affinitas.solve.task import Task
+lazy from affinitas.distributed.fitting import Partitions, nearest
+lazy from affinitas.distributed.tasks import Space
 
 #: Up to this many points, a fit keeps what it needs to build `affinity_matrix_` later.
 MATRIX_POINTS = 32_768
 
 
-class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Cluster points around exemplars chosen from among them.
 
     Maximises the net similarity: the exemplars' preferences plus every other point's similarity
@@ -228,8 +231,6 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return result
 
     def _fit_distributed(self, X: Any, weight: Any, candidates: Any, settings: Settings) -> Result:
-        from affinitas.distributed.fitting import Partitions
-
         needs_all_rows = {
             f"affinity={self.affinity!r}": self.affinity not in metrics.VECTOR_METRICS,
             "one preference for each point": inputs.per_point(self.preference),
@@ -249,8 +250,6 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def _space(self, X: Any, *, reset: bool) -> Any:
         """Check a Dask collection's columns, and describe the similarity for its workers."""
-        from affinitas.distributed.tasks import Space
-
         if X.ndim != 2:
             raise ValueError(f"X must have two dimensions; got {X.ndim}.")
         columns = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
@@ -315,8 +314,6 @@ class AffinityPropagation(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """The cluster of each row, as from `predict`, and its similarity to that exemplar."""
         check_is_fitted(self)
         if inputs.is_distributed(X) and self.affinity in metrics.VECTOR_METRICS:
-            from affinitas.distributed.fitting import nearest
-
             centres = self.cluster_centers_
             centres = centres.toarray() if sparse.issparse(centres) else centres
             return nearest(X, centres, self._space(X, reset=False))

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 from affinitas.runtime.progress import Progress, silent
 
 
@@ -12,9 +15,6 @@ def progress_bar(shown: bool) -> Iterator[Progress]:
     if not shown:
         yield silent
         return
-    from rich import progress
-    from rich.console import Console
-
     console = Console(stderr=True)
     columns = progress.TextColumn("{task.description}"), progress.BarColumn()
     with progress.Progress(

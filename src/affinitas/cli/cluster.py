@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from affinitas import saved
+lazy from affinitas.report import write_report
 
 from . import dataset
 from .options import Choice, Reading
 from .outputs import Outputs
 from .screen import Screen
-
-if TYPE_CHECKING:
-    from .clustering import Clustering
+lazy from . import clustering, summary
+lazy from .clustering import Clustering
 
 
 def run(
@@ -30,9 +32,6 @@ def run(
     )
     data = dataset.load(reading, choice, screen)
     outputs.expect(data.table)
-    # The engine is slow to import, and a mistake in the file need not wait for it.
-    from . import clustering, summary
-
     data = dataset.encode(data, choice, screen)
     result = clustering.fit(data, **parameters, verbose=screen.live)
     outputs.rows(result.table())
@@ -43,9 +42,7 @@ def run(
     return outputs.finish()
 
 
-def _save(result: "Clustering", path: str, reading: Reading) -> None:
-    from affinitas import saved
-
+def _save(result: Clustering, path: str, reading: Reading) -> None:
     data = result.data
     named = data.affinity == "precomputed" and data.table is not None
     model = replace(
@@ -59,9 +56,7 @@ def _save(result: "Clustering", path: str, reading: Reading) -> None:
     saved.save_model(path, model, inputs=[reading.file])
 
 
-def _report(result: "Clustering", path: str, reading: Reading) -> None:
-    from affinitas.report import write_report
-
+def _report(result: Clustering, path: str, reading: Reading) -> None:
     data = result.data
     write_report(
         path,

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numba.core.event import install_timer
+lazy from matplotlib.axes import Axes
 
 from affinitas import tables
 from affinitas.estimator import AffinityPropagation
@@ -14,12 +15,11 @@ from affinitas.runtime import threads
 from affinitas.runtime.arrays import Floats, Indices
 from affinitas.similarity import metrics
 from affinitas.solve.problem import NoExemplarError
+lazy from affinitas import plot
+lazy from affinitas.text import distinctive_terms
 
 from .dataset import Dataset
 from .options import EDIT_DISTANCES
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,6 @@ class Clustering:
         """What sets each cluster of texts apart."""
         if self.data.encoder is None or self.data.texts is None:
             return None
-        from affinitas.text import distinctive_terms
-
         return distinctive_terms(self.data.texts, self.labels)
 
     def table(self) -> tables.Table:
@@ -70,9 +68,7 @@ class Clustering:
             rows=data.rows,
         )
 
-    def draw(self, ax: "Axes") -> None:
-        from affinitas import plot
-
+    def draw(self, ax: Axes) -> None:
         data, features = self.data, self.data.features()
         # One or two features are themselves the axes, and read best in the user's units.
         X = np.column_stack(list(features.values())) if features and len(features) <= 2 else data.X

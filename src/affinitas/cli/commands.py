@@ -8,6 +8,11 @@ from affinitas import __version__
 
 from . import options
 from .options import Choice, Engine, Reading, take
+lazy from . import remote
+lazy from .cluster import run as run_cluster
+lazy from .demo import run as run_demo
+lazy from .explore import run as run_explore
+lazy from .predict import run as run_predict
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -67,12 +72,8 @@ def cluster(
             "--certify": parameters.get("certify"),
         }
         options.check_distributed(reading, given["output"], unfit)
-        from . import remote
-
         return remote.cluster(scheduler, reading, choice, parameters, **given)
-    from .cluster import run
-
-    return run(reading, choice, parameters, **given)
+    return run_cluster(reading, choice, parameters, **given)
 
 
 @affinitas.command()
@@ -88,9 +89,7 @@ def explore(**given: Any) -> int:
     Lists the clusterings from the fewest clusters to the most, and marks the shortlist.
     """
     groups = Reading.take(given), take(Choice, given), take(Engine, given)
-    from .explore import run
-
-    return run(*groups, **given)
+    return run_explore(*groups, **given)
 
 
 @affinitas.command()
@@ -112,12 +111,8 @@ def predict(scheduler: str | None, **given: Any) -> int:
     if scheduler is not None:
         unfit = {f"--{name}": given[name] for name in ("text", "triplets")}
         options.check_distributed(reading, given["output"], unfit)
-        from . import remote
-
         return remote.predict(scheduler, reading, given["model"], given["output"], given["quiet"])
-    from .predict import run
-
-    return run(reading, **given)
+    return run_predict(reading, **given)
 
 
 @affinitas.command()
@@ -126,6 +121,4 @@ def predict(scheduler: str | None, **given: Any) -> int:
 )
 def demo(plot: str) -> int:
     """Cluster handwritten digits and save a picture."""
-    from .demo import run
-
-    return run(plot)
+    return run_demo(plot)

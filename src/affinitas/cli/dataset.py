@@ -3,20 +3,21 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from affinitas import tables
 from affinitas.runtime.arrays import Flags, Floats, Indices
 from affinitas.tables.table import from_array
+lazy from affinitas.text import TextEncoder
 
 from .messages import count, listing
 from .options import EDIT_DISTANCES, Choice, Reading
 from .screen import Screen
 
-if TYPE_CHECKING:
-    from affinitas.text import TextEncoder
+# `dataclass` would load a lazy name in an annotation, but leaves an alias alone.
+type _Encoder = TextEncoder
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Dataset:
     preparation: tables.Preparation | None = None
     text_column: str | None = None
     texts: list[str] | None = None
-    encoder: "TextEncoder | None" = None
+    encoder: _Encoder | None = None
     weight: Floats | None = None
     candidates: Flags | None = None
     left_out: dict[str, str] = field(default_factory=dict)
@@ -99,15 +100,13 @@ def encode(data: Dataset, choice: Choice, screen: Screen) -> Dataset:
     if data.texts is None or data.affinity in EDIT_DISTANCES:
         return data
     with screen.busy("Encoding the texts"):
-        from affinitas.text import TextEncoder
-
         encoder = TextEncoder(choice.model)
         return replace(data, X=encoder.fit_transform(data.texts), encoder=encoder)
 
 
 def _from_array(X: Any, table: tables.Table | None, choice: Choice, affinity: str) -> Dataset:
     what = "similarities" if affinity == "precomputed" else "an array"
-    for name in ("columns", "text", "model", "weight", "candidates"):
+    for name in ("columns", "ignore", "text", "model", "weight", "candidates"):
         if getattr(choice, name):
             raise ValueError(f"--{name} needs a table with columns, but the input holds {what}")
     if affinity in EDIT_DISTANCES:
@@ -178,15 +177,20 @@ def _from_texts(table: tables.Table, choice: Choice) -> Dataset:
 
 def feature_options(table: tables.Table, choice: Choice) -> dict[str, Any]:
     """The user's choices as `tables.learn` takes them."""
-    # A name that contains a comma is taken whole.
-    lists = ([item] if item in table.names else item.split(",") for item in choice.columns)
     return {
-        "columns": [name for names in lists for name in names if name.strip()],
+        "columns": _column_names(table, choice.columns),
+        "ignore": _column_names(table, choice.ignore),
         "weight": choice.weight,
         "candidates": choice.candidates,
         "coordinates": choice.affinity == "haversine",
         "standardize": choice.standardize,
     }
+
+
+def _column_names(table: tables.Table, items: tuple[str, ...]) -> list[str]:
+    """A name that contains a comma is taken whole."""
+    lists = ([item] if item in table.names else item.split(",") for item in items)
+    return [name for names in lists for name in names if name.strip()]
 
 
 def from_features(table: tables.Table, features: tables.Features, choice: Choice) -> Dataset:

@@ -1,20 +1,18 @@
 """`affinitas explore`: the preference path and its shortlist."""
 
 import math
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
+lazy from matplotlib.axes import Axes
 
 from affinitas import tables
 from affinitas.path import PreferencePath, preference_path
+lazy from affinitas import plot
 
 from . import dataset, summary
 from .options import Choice, Engine, Reading
 from .outputs import Outputs
 from .screen import Screen
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _STYLES = {
     "n_clusters": "d",
@@ -68,7 +66,5 @@ def _show(path: PreferencePath, places: list[int | None]) -> None:
     )
 
 
-def _draw(path: PreferencePath, ax: "Axes") -> None:
-    from affinitas import plot
-
+def _draw(path: PreferencePath, ax: Axes) -> None:
     plot.path(path, ax=ax)

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from affinitas.tables import Missing, ReadOptions
+lazy from affinitas import tables
 
-F = TypeVar("F", bound=Callable[..., Any])
-Group = TypeVar("Group", "ReadOptions", "Choice", "Engine")
+# `dataclass` would load a lazy module that an annotation names, but leaves an alias alone.
+type _Missing = tables.Missing
+type _ReadOptions = tables.ReadOptions
 
 # Spelled out because the modules that define them are slow to import; a test compares the lists.
 FORMATS = ("csv", "tsv", "excel", "parquet", "jsonl", "lines", "npy", "npz", "mtx")
@@ -23,7 +23,7 @@ EDIT_DISTANCES = ("levenshtein", "jaro_winkler")
 VECTOR_AFFINITIES = AFFINITIES[:6]
 
 
-def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
+def _together[F: Callable[..., Any]](*options: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -32,7 +32,7 @@ def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def take(group: type[Group], given: dict[str, Any]) -> Group:
+def take[Group: (_ReadOptions, Choice, Engine)](group: type[Group], given: dict[str, Any]) -> Group:
     """Remove one group's values from a command's."""
     return group(**{field.name: given.pop(field.name) for field in fields(group)})
 
@@ -48,17 +48,15 @@ class Reading:
     """The input, and the answers to what it may leave open."""
 
     file: str
-    missing: "Missing"
-    options: "ReadOptions"
+    missing: _Missing
+    options: _ReadOptions
 
     @classmethod
-    def take(cls, given: dict[str, Any]) -> "Reading":
+    def take(cls, given: dict[str, Any]) -> Reading:
         impute, skip = given.pop("impute"), given.pop("skip_missing")
         at_most_one({"--impute": impute, "--skip-missing": skip})
-        from affinitas.tables import ReadOptions
-
-        missing: Missing = "impute" if impute else "skip" if skip else "error"
-        return cls(given.pop("file"), missing, take(ReadOptions, given))
+        missing: _Missing = "impute" if impute else "skip" if skip else "error"
+        return cls(given.pop("file"), missing, take(tables.ReadOptions, given))
 
 
 reading = _together(
@@ -84,6 +82,7 @@ class Choice:
     """What to cluster, and how to compare it."""
 
     columns: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
     text: str | None = None
     affinity: str | None = None
     triplets: bool = False
@@ -94,6 +93,8 @@ class Choice:
 
     def __post_init__(self) -> None:
         at_most_one({"--columns": self.columns or None, "--text": self.text})
+        at_most_one({"--ignore": self.ignore or None, "--columns": self.columns or None})
+        at_most_one({"--ignore": self.ignore or None, "--text": self.text})
         if self.affinity != "precomputed":
             at_most_one({"--triplets": self.triplets, f"--affinity {self.affinity}": self.affinity})
 
@@ -105,6 +106,9 @@ choice = _together(
         multiple=True,
         metavar="A,B,...",
         help="The columns to cluster. Default: the numeric ones, less ids, dates and constants.",
+    ),
+    click.option(
+        "--ignore", multiple=True, metavar="A,B,...", help="Columns to leave out of the default."
     ),
     click.option("--text", metavar="COLUMN", help="Cluster the texts or names in this column."),
     click.option(
@@ -121,9 +125,8 @@ choice = _together(
     click.option(
         "--no-standardize",
         "standardize",
-        is_flag=True,
-        # Not `flag_value=False, default=True`, which click 8.3.0 and 8.3.1 read as always false.
-        callback=lambda _context, _option, given: not given,
+        flag_value=False,
+        default=True,
         help="Keep the columns in their own units.",
     ),
 )

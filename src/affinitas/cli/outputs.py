@@ -4,15 +4,14 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from affinitas import tables
 
 from .messages import abandon, complain, explain
 from .screen import Screen
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _CLOSED_PIPE = 141  # as the shell reports for other programs
@@ -73,10 +72,8 @@ class Outputs:
     def rows(self, table: tables.Table) -> None:
         self.write(self._table or "-", lambda path: tables.write_table(table, path, self.inputs))
 
-    def picture(self, draw: Callable[["Axes"], object]) -> None:
+    def picture(self, draw: Callable[[Axes], object]) -> None:
         def save(path: str) -> None:
-            from matplotlib.figure import Figure
-
             figure = Figure(figsize=(9, 6.5), dpi=150, layout="constrained")
             draw(figure.add_subplot())
             with tables.atomic_write(path, self.inputs) as scratch:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -26,11 +26,8 @@ from affinitas.solve.coarsen import chances, pooled, represent
 from affinitas.solve.direct import Outcome
 from affinitas.solve.problem import Problem, Settings, check_count
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def on_one_thread(function: Callable[P, R]) -> Callable[P, R]:
+def on_one_thread[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Dask already runs one task on each of a worker's threads."""
 
     @wraps(function)
@@ -50,11 +47,11 @@ class Points(NamedTuple):
     allowed: Flags
     earned: Floats  # what the rows pooled into each one lose by linking to it
 
-    def take(self, rows: Indices) -> "Points":
+    def take(self, rows: Indices) -> Points:
         return Points._make(field[rows] for field in self)
 
     @staticmethod
-    def join(parts: "list[Points]") -> "Points":
+    def join(parts: list[Points]) -> Points:
         return Points(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -205,7 +202,7 @@ class Nominees(NamedTuple):
     cluster: Indices
     closeness: Floats
 
-    def best(self) -> "Nominees":
+    def best(self) -> Nominees:
         kept = best_per_group(self.cluster, self.closeness)
         return Nominees(self.points.take(kept), self.cluster[kept], self.closeness[kept])
 

@@ -26,7 +26,7 @@ class Compressed(NamedTuple):
             return None
         return cls(centre, (high - low) / 4, (least, most))
 
-    def converted(self, gain: float, offset: float) -> "Compressed":
+    def converted(self, gain: float, offset: float) -> Compressed:
         """The same axis for `gain * value + offset`."""
         centre, least, most = (gain * value + offset for value in (self.centre, *self.ends))
         return Compressed(centre, gain * self.width, (least, most))
@@ -44,7 +44,7 @@ class Compressed(NamedTuple):
         places = np.arange(np.ceil(first / step), last / step) * step
         room = self.width * np.cosh(places) * min(step, 1.5) / 2
         digits = -np.floor(np.log10(room)).astype(int)
-        rounded = np.unique(list(map(np.round, self.inverse(places), digits))) + 0.0
+        rounded = np.unique(list(map(np.round, self.inverse(places), digits, strict=True))) + 0.0
         return np.asarray(rounded[(rounded >= self.ends[0]) & (rounded <= self.ends[1])])
 
 

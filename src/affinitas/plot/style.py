@@ -6,6 +6,7 @@ from typing import Any, Literal
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from rich.cells import cell_len, set_cell_size
+lazy from matplotlib import pyplot
 
 from affinitas.plot.scale import Compressed, labelled
 
@@ -21,8 +22,6 @@ _UNDRAWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 def axes(ax: Axes | None, size: tuple[float, float] = (8, 6)) -> Axes:
     if ax is None:
-        from matplotlib import pyplot  # loading it picks a back end
-
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(RULE)

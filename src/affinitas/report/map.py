@@ -21,7 +21,10 @@ def describe(placed: Layout, rows: Indices, features: dict[str, Array]) -> dict[
         own = _unit_square(np.column_stack([column[rows] for column in features.values()]))
         ours = _unit_square(placed.points[rows])
         if np.allclose(own[0], ours[0], atol=1e-5):
-            axes, gain = list(map(labelled, features, placed.scales)), own[2] / ours[2]
+            axes, gain = (
+                list(map(labelled, features, placed.scales, strict=False)),
+                own[2] / ours[2],
+            )
             offset = own[1] - gain * ours[1]
             for j, scale in enumerate(placed.scales):
                 if scale:

@@ -1,16 +1,16 @@
 """Array types shared by every layer, and the few conversions that kernels rely on."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Flags: TypeAlias = NDArray[np.bool_]
+type Array = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Flags = NDArray[np.bool_]
 #: Stored column numbers. Unsigned, so that kernels index with them without a sign check.
-Columns: TypeAlias = NDArray[np.uint32]
+type Columns = NDArray[np.uint32]
 
 
 def frozen(array: Array) -> Array:

@@ -6,7 +6,7 @@ reference counting, whose atomic updates would otherwise make threads fight over
 
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
@@ -14,12 +14,11 @@ from numba.core import event
 if numba.config.DISABLE_JIT:
     raise RuntimeError("affinitas has no uncompiled form: unset NUMBA_DISABLE_JIT.")
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use, cached on disk wherever a cache folder can be written."""
     try:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
@@ -27,12 +26,12 @@ def kernel(function: F) -> F:
         return cast(F, numba.njit(**_OPTIONS)(function))
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call, without the slow-to-build Python entry."""
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """A helper that is always merged into its caller."""
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+lazy import psutil
+
 #: Requests below this are not worth a look at the system.
 _SMALL = 64 << 20
 #: A container's limit, use and statistics, and the statistic that counts reclaimable file pages.
@@ -18,15 +20,13 @@ _CGROUPS = (
 
 def available() -> int:
     """Bytes that this process can still take, within container and address-space limits."""
-    import psutil  # small fits never ask, and need not load it
-
     free = [int(psutil.virtual_memory().available)]
     for folder, limit, used, reclaimable in _CGROUPS:
         try:
             stats = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
             room = int((folder / limit).read_text()) - int((folder / used).read_text())
             free.append(room + int(stats.get(reclaimable, 0)))
-        except (OSError, ValueError):  # no such controller, or its limit reads "max"
+        except OSError, ValueError:  # no such controller, or its limit reads "max"
             continue
     if hasattr(psutil, "RLIMIT_AS"):
         process = psutil.Process()

@@ -12,13 +12,10 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import cpu_count, effective_n_jobs
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _jobs: ContextVar[int] = ContextVar("jobs", default=-1)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
@@ -52,7 +49,7 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, thread_name_prefix="affinitas")
 
 
-def run(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def run[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`function` of each item, in order. The caller works too, and so answers Ctrl-C."""
     helpers = min(count(), len(items)) - 1 if len(items) > 1 else 0
     if helpers <= 0:

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import replace
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,9 +21,7 @@ from affinitas.saved.model import Model
 from affinitas.similarity.metrics import METRICS, STRING_METRICS
 from affinitas.tables import Preparation, atomic_write
 from affinitas.tables.source import StrPath
-
-if TYPE_CHECKING:
-    from affinitas.text import TextClusters
+lazy from affinitas.text import TextClusters, TextEncoder
 
 FORMAT_VERSION = 1
 _FORMAT, _HEADER = "affinitas model", "model.json"
@@ -36,7 +34,7 @@ _DAMAGE = (
 
 def save_model(
     path: StrPath,
-    model: "AffinityPropagation | TextClusters | Model",
+    model: AffinityPropagation | TextClusters | Model,
     X: Any = None,
     *,
     inputs: Iterable[StrPath] = (),
@@ -86,8 +84,6 @@ def _as_model(model: Any, X: Any) -> Model:
         return model
     if isinstance(model, AffinityPropagation):
         return Model.of(model, X)
-    from affinitas.text import TextClusters  # slow to import, and tables have no need of it
-
     if isinstance(model, TextClusters):
         return replace(Model.of(model.estimator, X), encoder=model.encoder)
     raise TypeError(f"Expected an AffinityPropagation or TextClusters; got {type(model).__name__}.")
@@ -142,8 +138,6 @@ def _unpack(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     _require(isinstance(header["text_column"], str | None))
     encoder, prefix = None, "encoder/"
     if state := {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}:
-        from affinitas.text import TextEncoder
-
         encoder = TextEncoder.from_state(state)
         _require(state["axes"].shape[1] == width)
     return Model(
@@ -171,6 +165,6 @@ def _points(header: dict[str, Any], arrays: dict[str, Array]) -> Any:
     return inputs.check_data(points, affinity)
 
 
-def _require(sound: bool) -> None:
+def _require(sound: object) -> None:
     if not sound:
         raise ValueError("the parts of the model do not fit together")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +16,10 @@ from affinitas.runtime.arrays import Floats, Indices
 from affinitas.similarity import metrics
 from affinitas.similarity.base import Similarity
 from affinitas.tables import Missing, Preparation, Table
+lazy from affinitas.text import TextEncoder
 
-if TYPE_CHECKING:
-    from affinitas.text import TextEncoder
+# `dataclass` would load a lazy name in an annotation, but leaves an alias alone.
+type _Encoder = TextEncoder
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +53,7 @@ class Model:
     columns: tuple[str, ...] | None = None
     preparation: Preparation | None = None
     text_column: str | None = None
-    encoder: "TextEncoder | None" = None
+    encoder: _Encoder | None = None
 
     @classmethod
     def of(cls, estimator: AffinityPropagation, X: Any = None) -> Self:

@@ -57,10 +57,10 @@ class Similarity(ABC):
         """The values of these rows from column `first` on, or quick estimates of them."""
 
     @abstractmethod
-    def select(self, rows: Indices | None, columns: Indices | None) -> "Similarity":
+    def select(self, rows: Indices | None, columns: Indices | None) -> Similarity:
         """The source of these rows and columns, renumbered. None keeps them all."""
 
-    def extend(self, data: Any) -> "Similarity":
+    def extend(self, data: Any) -> Similarity:
         """The source with the same columns and new points as its rows, if it is made of points."""
         raise TypeError("Precomputed similarities say nothing about new points.")
 

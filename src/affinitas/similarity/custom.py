@@ -27,7 +27,7 @@ class Custom(Similarity):
         self.shape = (queries.shape[0], targets.shape[0])
 
     @classmethod
-    def probed(cls, data: Any, function: Callable[..., Any]) -> "Custom":
+    def probed(cls, data: Any, function: Callable[..., Any]) -> Custom:
         """Find out which of the two forms the function has."""
         blocks = data[np.arange(2) % data.shape[0]], data[np.arange(3) % data.shape[0]]
         try:
@@ -71,11 +71,11 @@ class Custom(Similarity):
     def block_rows(self) -> int:
         return super().block_rows() if self.blockwise else max(1, 20_000 // max(1, self.shape[1]))
 
-    def select(self, rows: Indices | None, columns: Indices | None) -> "Custom":
+    def select(self, rows: Indices | None, columns: Indices | None) -> Custom:
         queries, targets = pick(self.queries, rows), pick(self.targets, columns)
         return Custom(queries, targets, self.function, self.blockwise)
 
-    def extend(self, data: Any) -> "Custom":
+    def extend(self, data: Any) -> Custom:
         return Custom(data, self.targets, self.function, self.blockwise)
 
     def twins(self) -> Indices:

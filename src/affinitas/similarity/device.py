@@ -32,7 +32,7 @@ def resolve(name: Any) -> Any:
     unknown = ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N'; got {name!r}.")
     try:
         device = torch.device(name)
-    except (RuntimeError, TypeError):
+    except RuntimeError, TypeError:
         raise unknown from None
     if device.type == "cpu":
         return device

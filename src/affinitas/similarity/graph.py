@@ -61,7 +61,7 @@ class Graph(Similarity):
     def listed(self) -> tuple[Indices, Indices]:
         return self.stored_rows, self.stored_columns
 
-    def select(self, rows: Indices | None, columns: Indices | None) -> "Graph":
+    def select(self, rows: Indices | None, columns: Indices | None) -> Graph:
         matrix = sparse.csr_array((self.stored, self.stored_columns, self._ends), shape=self.shape)
         matrix = pick(matrix, rows)
         return Graph(matrix if columns is None else matrix[:, columns])

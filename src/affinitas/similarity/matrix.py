@@ -59,7 +59,7 @@ class Matrix(Similarity):
             else super().dense()
         )
 
-    def select(self, rows: Indices | None, columns: Indices | None) -> "Matrix":
+    def select(self, rows: Indices | None, columns: Indices | None) -> Matrix:
         kept_rows = self._rows if rows is None else _within(self._rows, rows)
         kept_columns = self._columns if columns is None else _within(self._columns, columns)
         return Matrix(self._matrix, kept_rows, kept_columns)

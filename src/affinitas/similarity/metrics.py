@@ -18,6 +18,8 @@ from affinitas.similarity.matrix import Matrix
 from affinitas.similarity.minimax import Minimax
 from affinitas.similarity.sparse_vectors import DOT, MANHATTAN, SQUARED, SparseVectors, as_rows
 from affinitas.similarity.vectors import Vectors, as_points
+lazy from affinitas.similarity.device import DeviceVectors, resolve
+lazy from affinitas.similarity.strings import Strings, composed
 
 EARTH_RADIUS_KM = 6371.0088
 #: Sparse data with no more columns than this is faster as a dense array.
@@ -137,8 +139,6 @@ def _angle(data: Any) -> Similarity:
 
 
 def _strings(data: Array, edits: bool) -> Similarity:
-    from affinitas.similarity.strings import Strings, composed  # only these load rapidfuzz
-
     texts = composed(data)
     return Strings(texts, texts, edits)
 
@@ -166,8 +166,6 @@ def on_device(source: Similarity, device: Any) -> Similarity:
     if isinstance(device, str) and device == "cpu":
         return source
     extras.require("torch", "gpu", f"device={device!r}")
-    from affinitas.similarity.device import DeviceVectors, resolve
-
     device = resolve(device)
     if type(source) is not Vectors:
         warnings.warn(

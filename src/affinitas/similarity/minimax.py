@@ -57,7 +57,7 @@ class Minimax(Similarity):
         self.shape, self.exhaustive = direct.shape, direct.targets.shape[1] > MAX_DIMENSIONS
 
     @classmethod
-    def through(cls, direct: Vectors) -> "Minimax":
+    def through(cls, direct: Vectors) -> Minimax:
         size = direct.shape[0]
         longest = np.zeros((size.bit_length(), size))
         place, longest[0] = prim(direct)
@@ -113,12 +113,12 @@ class Minimax(Similarity):
 
         return ranked(walk, self.shape[1], columns, values)
 
-    def select(self, rows: Indices | None, columns: Indices | None) -> "Minimax":
+    def select(self, rows: Indices | None, columns: Indices | None) -> Minimax:
         places = Places(pick(self._rows.place, rows), pick(self._rows.step, rows))
         direct = self._direct.select(rows, columns)
         return Minimax(direct, self._spine, places, pick(self._columns, columns))
 
-    def extend(self, data: Any) -> "Minimax":
+    def extend(self, data: Any) -> Minimax:
         nearest, value = self._spine.points.extend(data).assign()
         places = Places(self._spine.place[nearest], np.sqrt(-value))
         return Minimax(self._direct.extend(data), self._spine, places, self._columns)

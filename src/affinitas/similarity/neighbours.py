@@ -60,7 +60,7 @@ class Neighbours(Similarity):
     def values(self, rows: Indices, columns: Indices) -> Floats:
         return self._whole.values(rows, self._points[columns])
 
-    def select(self, rows: Indices | None, columns: Indices | None) -> "Neighbours":
+    def select(self, rows: Indices | None, columns: Indices | None) -> Neighbours:
         assert rows is None, "lists are made for all rows at once"
         points = pick(self._points, columns)
         return Neighbours(self._whole, self._depth, self._seed, self._progress, points)

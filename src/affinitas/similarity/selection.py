@@ -63,7 +63,7 @@ class Shortlist(NamedTuple):
     values: Floats
 
     @staticmethod
-    def empty(rows: int, count: int, width: int) -> "Shortlist":
+    def empty(rows: int, count: int, width: int) -> Shortlist:
         """Room for `rows` rows of about `count` items, and for one whole row of `width`."""
         size = width + 64 + rows * min(width, count + count // 4 + 8)
         return Shortlist(np.zeros(rows + 1, np.intp), np.empty(size, np.uint32), np.empty(size))
@@ -236,7 +236,7 @@ class Sorter(NamedTuple):
     pending: Indices
 
     @staticmethod
-    def empty(size: int) -> "Sorter":
+    def empty(size: int) -> Sorter:
         columns, bucket = np.empty((2, size + 2), np.uint32)
         edges, pending = np.empty(_SPREAD * size + 2, np.uint32), np.empty(size // 8 + 4, np.intp)
         return Sorter(columns, np.empty(size), bucket, edges, pending)

@@ -34,7 +34,7 @@ class _Lists(NamedTuple):
     data: Floats
 
     @staticmethod
-    def of(matrix: Any) -> "_Lists":
+    def of(matrix: Any) -> _Lists:
         arrays = matrix.indptr.astype(np.intp), matrix.indices.astype(np.uint32), matrix.data
         return _Lists(*map(frozen, arrays))
 
@@ -60,11 +60,11 @@ class SparseVectors(Similarity):
     def __reduce__(self) -> tuple[Any, ...]:
         return SparseVectors, (self.queries, self.targets, self.embed, self.curve, self.kind)
 
-    def select(self, rows: Indices | None, columns: Indices | None) -> "SparseVectors":
+    def select(self, rows: Indices | None, columns: Indices | None) -> SparseVectors:
         queries, targets = pick(self.queries, rows), pick(self.targets, columns)
         return SparseVectors(queries, targets, self.embed, self.curve, self.kind)
 
-    def extend(self, data: Any) -> "SparseVectors":
+    def extend(self, data: Any) -> SparseVectors:
         return SparseVectors(self.embed(data), self.targets, self.embed, self.curve, self.kind)
 
     def twins(self) -> Indices:

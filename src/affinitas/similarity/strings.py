@@ -43,10 +43,10 @@ class Strings(Similarity):
         # rapidfuzz converts every target anew on each call, and compares many queries at once.
         return int(np.clip((1 << 25) // max(1, self.shape[1]), 32, 512))
 
-    def select(self, rows: Indices | None, columns: Indices | None) -> "Strings":
+    def select(self, rows: Indices | None, columns: Indices | None) -> Strings:
         return Strings(pick(self.queries, rows), pick(self.targets, columns), self.edits)
 
-    def extend(self, data: Any) -> "Strings":
+    def extend(self, data: Any) -> Strings:
         return Strings(composed(data), self.targets, self.edits)
 
     def twins(self) -> Indices:

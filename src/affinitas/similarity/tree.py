@@ -40,7 +40,7 @@ class Tree(NamedTuple):
     squared: bool  # squared Euclidean distance, or else Manhattan
 
     @staticmethod
-    def build(points: Array, squared: bool) -> "Tree":
+    def build(points: Array, squared: bool) -> Tree:
         size, axes = points.shape
         nodes = 2 << ((max(size, 1) - 1) // _LEAF).bit_length()
         order = np.arange(size, dtype=np.uint32)

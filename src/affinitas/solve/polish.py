@@ -112,7 +112,7 @@ class LocalSearch:
             self.pool, self.served, sites, candidates, queue, touched, log, self._tally
         )
 
-    def emptied(self) -> "LocalSearch":
+    def emptied(self) -> LocalSearch:
         """A second search with no exemplars yet, which shares this one's index of the columns."""
         search, other, size = self._prepare(), copy(self), self.problem.size
         floor, reach = self.served.floor, self.served.reach

@@ -34,7 +34,7 @@ class Problem:
         """Multiply these rows' similarities by their weights, in place, leaving `-inf` alone."""
         return np.multiply(values, self.weight[rows], out=values, where=values > -np.inf)
 
-    def narrowed(self, kept: Flags) -> "Problem":
+    def narrowed(self, kept: Flags) -> Problem:
         """The same with all but the kept points barred."""
         return replace(self, preference=np.where(kept, self.preference, -np.inf))
 

@@ -81,7 +81,7 @@ class _Search:
         self._board = Board(self._seats[2], offer, *served, sums[0], sums[1:], scratch)
 
     @classmethod
-    def settled(cls, table: Table, exemplars: Indices, regret: float) -> "_Search":
+    def settled(cls, table: Table, exemplars: Indices, regret: float) -> _Search:
         """A local optimum. After a great fall in regret the sums are too coarse, so start anew."""
         while True:
             search = cls(table, exemplars, regret)
@@ -90,7 +90,7 @@ class _Search:
                 return search
             exemplars, regret = search.exemplars, search.regret
 
-    def fresh(self) -> "_Search":
+    def fresh(self) -> _Search:
         return _Search(self.table, self.exemplars, self.regret)
 
     def run(self, chances: Floats, work: float) -> None:

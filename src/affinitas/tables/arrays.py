@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
+lazy from scipy.io import mmread
 
 from .source import Source
 from .table import some
 
-Array: TypeAlias = NDArray[Any] | scipy.sparse.csr_array
+type Array = NDArray[Any] | scipy.sparse.csr_array
 
 
 def read_array(source: Source) -> Array:
@@ -26,10 +27,8 @@ def read_array(source: Source) -> Array:
 
 
 def _load_market(source: Source) -> Any:
-    from scipy.io import mmread  # slow to import
-
     try:
-        return mmread(source.file())
+        return mmread(source.file(), spmatrix=False)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"{source.name} is not a Matrix Market file: {error}") from error
 

@@ -28,7 +28,7 @@ class Preparation:
     fill: tuple[float, ...]
     coordinates: bool = False  # the columns are latitude and longitude, in degrees
 
-    def apply(self, table: Table, missing: Missing = "error") -> "Features":
+    def apply(self, table: Table, missing: Missing = "error") -> Features:
         """Prepare a new table, finding the columns by name."""
         values, rows = _gather(table, [*map(table.find, self.columns)], missing, self.coordinates)
         gaps = np.isnan(values)
@@ -81,6 +81,7 @@ def learn(
     parts: Parts,
     columns: Sequence[str] | None = None,
     *,
+    ignore: Iterable[str] = (),
     weight: str | None = None,
     candidates: str | None = None,
     text: str | None = None,
@@ -90,12 +91,13 @@ def learn(
 ) -> tuple[Preparation, dict[str, str]]:
     """Choose the features and their scaling, and say why each other column is left out.
 
-    `weight`, `candidates` and `text` name columns that the default choice must leave out.
+    `ignore`, `weight`, `candidates` and `text` name columns that the default choice must leave out.
     Coordinates stay as latitude and longitude in degrees.
     """
     table = parts.head
     roles = {"weight": weight, "candidates": candidates, "text": text}
-    reserved = {table.find(name): role for role, name in roles.items() if name is not None}
+    reserved = dict.fromkeys(map(table.find, ignore), "ignored")
+    reserved |= {table.find(name): role for role, name in roles.items() if name is not None}
     names = [table.find(name) for name in columns] if columns else None
     if coordinates:
         names = find_coordinates(table, names)

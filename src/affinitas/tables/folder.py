@@ -11,7 +11,7 @@ import pyarrow as pa
 from .numbers import is_typed, notation
 from .parquet import open_parquet
 from .source import blaming_damage, format_of
-from .table import T, Table, some
+from .table import Table, some
 
 _PART_CELLS = 1 << 23
 
@@ -62,7 +62,7 @@ class Folder:
             raise ValueError(f"{path} has no rows")
         self.head = Table(schema.empty_table(), path, decimal=decimal)
 
-    def each(self, function: Callable[[Table], T]) -> list[T]:
+    def each[T](self, function: Callable[[Table], T]) -> list[T]:
         return list(self.run(lambda part: function(part.read()), self.parts))
 
     def check_notation(self, names: Iterable[str]) -> None:

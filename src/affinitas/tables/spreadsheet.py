@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import xlsxwriter
 
 from .numbers import is_missing, matches
 from .table import Table, as_text, as_values
@@ -38,8 +39,6 @@ def check_fits(table: Table) -> None:
 
 
 def write_workbook(table: Table, path: Path) -> None:
-    import xlsxwriter  # slow to import, and most runs have no need of it
-
     check_fits(table)
     marks = [_mark_of_numbers(table, name) for name in table.names]
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
@@ -47,7 +46,7 @@ def write_workbook(table: Table, path: Path) -> None:
         for column, name in enumerate(table.names):
             sheet.text(0, column, name, sheet.bold)
         for batch in table.batches():
-            for cells in zip(*map(sheet.cells, batch.columns, marks), strict=True):
+            for cells in zip(*map(sheet.cells, batch.columns, marks, strict=True), strict=True):
                 row = next(rows)
                 for column, (write, value, style) in enumerate(cells):
                     write(row, column, value, style)
@@ -85,10 +84,7 @@ class _Sheet:
         self.bold = book.add_format({"bold": True})
 
     def text(self, row: int, column: int, text: str, style: Any) -> None:
-        if text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter takes such a string for its own markup; as fragments, it is escaped.
-            self._sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-        elif text:
+        if text:
             self._sheet.write_string(row, column, text, style)
 
     def cells(

@@ -28,7 +28,7 @@ class Profile(NamedTuple):
     counts: bool  # each number is one more than the last
 
     @staticmethod
-    def of(table: Table, name: str) -> "Profile":
+    def of(table: Table, name: str) -> Profile:
         values, stray = numbers(table, name)
         known = _known(values)
         spellings = pc.unique(table.text(name).filter(stray)) if stray.any() else []
@@ -45,7 +45,7 @@ class Profile(NamedTuple):
             whole and bool((np.diff(known) == 1).all()),
         )
 
-    def then(self, below: "Profile") -> "Profile":
+    def then(self, below: Profile) -> Profile:
         """The profile of these rows followed by others."""
         follows = not (self.known and below.known) or below.low == self.high + 1
         return Profile(
@@ -86,7 +86,7 @@ class Spread(NamedTuple):
     quantiles: NDArray[np.float64]  # the middles of equal shares, so a lone one is the median
 
     @staticmethod
-    def of(column: NDArray[np.float64], quantiles: int) -> "Spread | None":
+    def of(column: NDArray[np.float64], quantiles: int) -> Spread | None:
         if not len(known := _known(column)):
             return None
         low, high, shares = float(known.min()), float(known.max()), min(quantiles, len(known))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 OUTPUT_COLUMNS = ("cluster", "exemplar_row", "is_exemplar", "similarity")
-T = TypeVar("T")
 _BATCH_CELLS = 1 << 19
 
 
@@ -28,6 +27,7 @@ class Table:
     delimiter: str | None = None
     decimal: str | None = None  # the user's word on the decimal mark
     notes: tuple[str, ...] = ()  # what the reader passed over, for a summary
+    guessed_encoding: str | None = None  # a legacy one, which only a person can confirm
     is_part: bool = False  # of a larger table, so it may well lack weights or complete rows
     start: int = 0  # rows of the source above these
     parsed: dict[str, Any] | None = None  # where `numbers` keeps its results, if it should
@@ -40,10 +40,10 @@ class Table:
         return tuple(self.cells.column_names)
 
     @property
-    def head(self) -> "Table":
+    def head(self) -> Table:
         return self
 
-    def each(self, function: Callable[["Table"], T]) -> list[T]:
+    def each[T](self, function: Callable[[Table], T]) -> list[T]:
         return [function(self)]
 
     def batches(self) -> Iterator[pa.Table]:
@@ -82,7 +82,7 @@ class Parts(Protocol):
     def head(self) -> Table:
         """A table with the names and the source of the whole."""
 
-    def each(self, function: Callable[[Table], T]) -> list[T]:
+    def each[T](self, function: Callable[[Table], T]) -> list[T]:
         """The function's result for every part, in order."""
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy from sentence_transformers import SentenceTransformer
 
 from affinitas.runtime import extras
 from affinitas.runtime.arrays import Array
@@ -16,8 +17,6 @@ _BATCH_TOKENS = 256
 @lru_cache(maxsize=1)
 def _load(name: str) -> Any:
     extras.require("sentence_transformers", "embeddings", "A text model")
-    from sentence_transformers import SentenceTransformer
-
     try:
         model = SentenceTransformer(name)
     except (OSError, ValueError) as error:

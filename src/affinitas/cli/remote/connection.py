@@ -7,9 +7,13 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+lazy import dask
+lazy import distributed
+
 from affinitas.cli.messages import complain
 from affinitas.runtime import extras
 from affinitas.tables.folder import Part
+lazy from affinitas.distributed.blocks import opaque
 
 TIMEOUT = 5.0  # seconds
 
@@ -18,11 +22,9 @@ TIMEOUT = 5.0  # seconds
 def connect(address: str) -> Iterator[None]:
     """Make this the scheduler on which Dask computes."""
     extras.require("distributed", "dask", "--scheduler")
-    import distributed
-
     try:
         client = distributed.Client(address, timeout=TIMEOUT)
-    except (OSError, ValueError, RuntimeError):
+    except OSError, ValueError, RuntimeError:
         raise ConnectionError(
             f"no Dask scheduler answers at {address}; an address looks like tcp://HOST:8786"
         ) from None
@@ -37,7 +39,7 @@ def connect(address: str) -> Iterator[None]:
             yield
     except distributed.KilledWorker:
         raise MemoryError("Workers died repeatedly on one task; they may need more.") from None
-    except (CancelledError, distributed.comm.CommClosedError):
+    except CancelledError, distributed.comm.CommClosedError:
         raise ConnectionError(
             f"lost the scheduler at {address}, or it cancelled the work"
         ) from None
@@ -45,10 +47,6 @@ def connect(address: str) -> Iterator[None]:
 
 def run(function: Callable[[Part], Any], parts: Sequence[Part]) -> list[Any]:
     """Map on the workers. Of several mistakes, the one in the earliest part is raised."""
-    import dask
-
-    from affinitas.distributed.blocks import opaque
-
     task = dask.delayed(partial(_attempt, function), pure=False)
     results = list(dask.compute(*(task(opaque(part)) for part in parts)))
     for result in results:

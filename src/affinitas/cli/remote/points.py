@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import dask.array
 
 from affinitas import tables
 from affinitas.cli import dataset
@@ -11,6 +12,7 @@ from affinitas.cli.options import Choice
 from affinitas.runtime.arrays import Array, Indices
 from affinitas.tables.columns import require_candidate, require_weight
 from affinitas.tables.folder import Part
+lazy from affinitas.distributed.blocks import opaque
 
 
 class _Counts(NamedTuple):
@@ -72,10 +74,6 @@ class Points:
         self.data = dataset.annotate(data, choice, skipped, total.absent, total.allowed)
 
     def _arrays(self) -> list[Any]:
-        import dask.array
-
-        from affinitas.distributed.blocks import opaque
-
         read = dask.delayed(self._recipe.arrays, pure=False)
         pieces = zip(self._folder.parts, self._lengths, strict=True)
         blocks = [(read(opaque(part)), length) for part, length in pieces if length]
