@@ -64,10 +64,11 @@ def read_texts(table: Table, name: str | None = None) -> Texts:
         raise ValueError(f"{table.source}: name one of {some(table.names, 12)} with --text")
     name = table.names[0] if name is None else table.find(name)
     text = pc.replace_substring(pc.utf8_trim_whitespace(table.text(name)), "\xa0", " ")
-    rows = np.flatnonzero(pc.not_equal(text, ""))
+    present = pc.not_equal(text, "")  # a filter keeps the chunks, which `take` would join
+    rows = np.flatnonzero(present)
     if not len(rows):
         raise ValueError(f"{table.source}: column {name!r} has no text")
-    return Texts(name, text.take(rows).to_pylist(), rows)
+    return Texts(name, text.filter(present).to_pylist(), rows)
 
 
 def is_text(table: Table, name: str) -> bool:

@@ -3,28 +3,44 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import batched, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from .layout import SAMPLE_ROWS, Layout, assemble, filled, find_layout
-from .source import Source, lines
+from .layout import (
+    FOOTNOTE,
+    SAMPLE_ROWS,
+    TOTAL,
+    Layout,
+    Rows,
+    assemble,
+    classify_cells,
+    filled,
+    find_layout,
+    find_numeric_columns,
+)
+from .limits import MAX_COLUMNS, check_columns
+from .source import Source, first_lines, lines
 from .table import Table
 
 # In order of precedence: a comma is the likeliest to occur inside cells.
 _DELIMITERS = "\t;|,"
 ONE_COLUMN = "\x1f"
+_FIGURE = re.compile(r"\W*\d")
+_BATCH_CELLS = 1 << 20
 
 csv.field_size_limit(2**31 - 1)  # a cell may hold a whole document
 
 
 def find_delimiter(text: str) -> str:
     """The delimiter that splits the most rows, if it splits at least half."""
-    head = "".join(islice((line for line in lines(text) if line.strip()), 4 * SAMPLE_ROWS))
+    head = "\n".join(first_lines(text, 4 * SAMPLE_ROWS))
     # A quoted cell hides its delimiters and line breaks, whichever the delimiter is.
-    rows = list(lines(re.sub(r'(?<![^\t;|,\r\n])"[^"]*(?:""[^"]*)*"', "x", head)))
+    rows = list(lines(re.sub(r'(?<![^ \t;|,\r\n])"[^"]*(?:""[^"]*)*"', "x", head)))
+    if not rows:
+        return ONE_COLUMN
     best = max(_DELIMITERS, key=lambda mark: sum(mark in row for row in rows))
     if best == "," and "," not in rows[0]:
         decimals = (re.fullmatch(r"\s*[-+]?\d+(,\d+)?\s*", row) for row in rows[1:])
@@ -43,11 +59,21 @@ def read_delimited(text: str, delimiter: str, source: Source) -> Table:
         for line in islice(lines(text), SAMPLE_ROWS)
     )
 
+    def checked_lines() -> Iterator[str]:
+        for line in lines(text):
+            if len(line) > MAX_COLUMNS:
+                check_columns(line.count(delimiter) + 1, source.name)
+            yield line
+
     def records() -> Iterator[tuple[list[str], int]]:
         """Each non-empty row, with the number of the line where it ends."""
         quote = '"' if quoted else None
         reader = csv.reader(
-            lines(text), delimiter=delimiter, quotechar=quote, skipinitialspace=padded, strict=True
+            checked_lines(),
+            delimiter=delimiter,
+            quotechar=quote,
+            skipinitialspace=padded,
+            strict=True,
         )
         done = 0
         try:
@@ -65,7 +91,10 @@ def read_delimited(text: str, delimiter: str, source: Source) -> Table:
     # Arrow is fast, but it refuses ragged rows and lets an unmatched quote swallow later ones.
     safe = not quoted or '"' not in text or _is_well_quoted(data, delimiter)
     columns = _parse_regular(body, delimiter, quoted, layout.width) if safe and not padded else None
-    columns = columns or _parse_ragged(records(), layout, source)
+    if not columns:
+        below = [row for row, _ in sample[layout.start :]]
+        rows = _even_rows(islice(records(), layout.start, None), below, layout, delimiter, source)
+        columns = _gather_columns(rows, layout.width)
     return assemble(columns, layout, source, delimiter)
 
 
@@ -94,24 +123,52 @@ def _parse_regular(
     return list(table.columns)
 
 
-def _parse_ragged(
-    records: Iterator[tuple[list[str], int]], layout: Layout, source: Source
-) -> list[pa.ChunkedArray]:
-    """Pad short rows. A long one has an unquoted delimiter, which shifts its cells."""
+def _even_rows(
+    records: Iterator[tuple[list[str], int]],
+    sample: Rows,
+    layout: Layout,
+    delimiter: str,
+    source: Source,
+) -> Iterator[list[str]]:
+    """Rows of one width. A line with more or fewer cells is refused if they may have shifted."""
     width = layout.width
+    numeric = find_numeric_columns(*classify_cells(sample, width)).tolist()
+    last_numeric = max((n for n, kind in enumerate(numeric) if kind), default=-1)
+    trimmed = sum(1 < len(row) < width for row in sample) > 1  # the writer omits empty ends
 
-    def rows() -> Iterator[list[str]]:
-        for row, line in islice(records, layout.start, None):
-            if filled(row[width:]):
-                raise ValueError(
-                    f"{source.name}: line {line} has {len(row)} cells where others have {width}; "
-                    "put quotes around a cell that contains the delimiter, or pass --format lines"
-                )
-            yield row + [""] * (width - len(row))
+    def is_in_place(row: list[str], is_first: bool) -> bool:
+        """Whether a short row can only lack its last cells."""
+        if len(row) == last_numeric + 1:  # it lacks only texts, and none has moved up
+            return bool(_FIGURE.match(row[-1])) or not row[-1].strip()
+        if len(row) > last_numeric and trimmed:
+            return True
+        figures = any(map(_FIGURE.match, row))
+        return bool(TOTAL.match(row[0])) or (not figures and (len(row) == 1 or is_first))
 
+    is_first = source.options.header is False  # such a row may be a title, or a matrix's labels
+    for row, line in records:
+        if len(row) != width and FOOTNOTE.match(row[0]):
+            row = [delimiter.join(row).rstrip(delimiter)]
+        elif filled(row[width:]) or (len(row) < width and not is_in_place(row, is_first)):
+            remedy = "give it every cell, with nothing between two delimiters for a missing value"
+            if len(row) > width:
+                remedy = "put quotes around a cell that contains the delimiter"
+            raise ragged_line(source, line, len(row), width, remedy)
+        is_first &= len(row) < width
+        yield row[:width] + [""] * (width - len(row))
+
+
+def ragged_line(source: Source, line: int, cells: int, width: int, remedy: str) -> ValueError:
+    return ValueError(
+        f"{source.name}: line {line} has {cells:,} cell{'s' * (cells != 1)} where others have "
+        f"{width:,}; {remedy}, or pass --format lines if each line is a text"
+    )
+
+
+def _gather_columns(rows: Iterator[list[str]], width: int) -> list[pa.ChunkedArray]:
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    remaining = rows()
-    while batch := list(islice(remaining, 1 << 14)):
-        for chunk, cells in zip(chunks, zip(*batch, strict=False), strict=False):
-            chunk.append(pa.array(cells, pa.string()))
+    for batch in batched(rows, max(1, _BATCH_CELLS // width), strict=False):
+        for chunk, cells in zip(chunks, zip(*batch, strict=True), strict=True):
+            column = pa.array(cells, pa.string())  # in chunks, where it passes 2 GB
+            chunk.extend(getattr(column, "chunks", [column]))
     return [pa.chunked_array(chunk, pa.string()) for chunk in chunks]

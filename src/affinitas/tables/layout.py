@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from .numbers import is_missing, is_number, numbers
 from .source import Source
 from .table import Table, as_text, some
 
 SAMPLE_ROWS = 50
+TITLE_LINES = 5
 YEARS = range(1900, 2051)
-_TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|summe|gesamt|合计|总计)\b")
-_FOOTNOTE = re.compile(r"(?i)\s*((sources?|notes?|quelle|(资料|数据)?来源|备?注) ?[:：]|\*+ )")
+TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|summe|gesamt|合计|总计)\b")
+FOOTNOTE = re.compile(r"(?i)\s*((sources?|notes?|quelle|(资料|数据)?来源|备?注) ?[:：]|\*+ )")
 Rows = Sequence[Sequence[str]]
 
 
@@ -36,12 +38,32 @@ def filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
+def usual_width(rows: Rows) -> int:
+    lengths = Counter(map(len, rows))
+    return max(lengths, key=lambda length: (lengths[length], length))
+
+
+def classify_cells(rows: Rows, width: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which cells are numbers and which are missing, with the rows cut or padded to the width."""
+    cells = pa.array([cell for row in rows for cell in _fit(row, width)], pa.large_string())
+    return is_number(cells).reshape(len(rows), width), is_missing(cells).reshape(len(rows), width)
+
+
+def find_numeric_columns(
+    number: NDArray[np.bool_], missing: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    return np.asarray(2 * number.sum(axis=0) > (~missing).sum(axis=0))
+
+
+def _fit(row: Sequence[str], width: int) -> list[str]:
+    return [*row, *[""] * (width - len(row))][:width]
+
+
 def find_layout(rows: Rows, source: Source) -> Layout:
     """Lay out a table from its first non-empty rows."""
     if not rows:
         raise ValueError(f"{source.name} has no rows")
-    lengths = Counter(map(len, rows))
-    usual = max(lengths, key=lambda length: (lengths[length], length))
+    usual = usual_width(rows)
     top = _count_title_rows(rows, usual, source)
     first, body = list(rows[top]), rows[top + 1 :]
     header = source.options.header
@@ -50,7 +72,7 @@ def find_layout(rows: Rows, source: Source) -> Layout:
     if header and {len(row) for row in body} == {len(first) + 1} and all(r[-1] for r in body):
         first.insert(0, "")  # R leaves the column of row names out of the header
     title = [" ".join(row).strip() for row in rows[:top]]
-    width = max(len(first), usual) if header else max(map(len, rows[top:]))
+    width = max(len(first), usual) if header else usual_width(rows[top:])
     return Layout(title, first if header else None, width)
 
 
@@ -68,10 +90,9 @@ def _count_title_rows(rows: Rows, width: int, source: Source) -> int:
 def _is_header(first: Sequence[str], body: Rows, source: Source) -> bool | None:
     """Compare a row with the columns below it. `None` means that nothing tells."""
     width = len(first)
-    grid = [[*row, *[""] * width][:width] for row in (first, *body)]
-    cells = pa.array([cell for row in grid for cell in row], pa.string())
-    number, missing = (test(cells).reshape(-1, width) for test in (is_number, is_missing))
-    numeric = 2 * number[1:].sum(axis=0) > (~missing[1:]).sum(axis=0)
+    grid = [_fit(row, width) for row in (first, *body)]
+    number, missing = classify_cells(grid, width)
+    numeric = find_numeric_columns(number[1:], missing[1:])
     words = int((numeric & ~number[0] & ~missing[0]).sum())
     figures = [column for column in range(width) if number[0, column]]
     if not figures:
@@ -142,7 +163,7 @@ def _without_footer(table: Table, notes: list[str]) -> Table:
     if totals := _ends_in_totals(above):
         notes.append("passed over a last row of totals")
     else:
-        lone = list(dropwhile(lambda cell: not _FOOTNOTE.match(cell), lone))
+        lone = list(dropwhile(lambda cell: not FOOTNOTE.match(cell), lone))
     if lone:
         notes.append(f"passed over {some(lone)} below the table")
     return replace(table, cells=table.cells[: len(table) - len(lone) - totals])
@@ -152,7 +173,7 @@ def _ends_in_totals(table: Table) -> bool:
     """The row must say so and add up, since Total is also the name of a company."""
     if len(table) < 3:
         return False
-    if not any(_TOTAL.match(as_text(column[-1:])[0].as_py()) for column in table.cells.columns):
+    if not any(TOTAL.match(as_text(column[-1:])[0].as_py()) for column in table.cells.columns):
         return False
     columns = (numbers(table, name).values for name in table.names)
     return any(c[-1] != 0 and np.isclose(c[-1], np.nansum(c[:-1]), 1e-3, 0) for c in columns)

@@ -12,13 +12,18 @@ from numpy.typing import NDArray
 
 from .table import Table, as_text
 
-MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n", *"-–—?.")
+MISSING = (
+    *("", "na", "n/a", "n.a.", "n.a", "n. a.", "n.d.", "n/d", "k.a.", "#n/a", "#na", "#nv"),
+    *("<na>", "nan", "-nan", "nat", "null", "(null)", "none", "\\n"),
+    *("..", "...", "--", "---", *"-–—−?.…:"),  # as statistical offices mark their gaps
+)
 
+_MINUS = "-−–"
 _GROUPING = r" '’\x{a0}\x{202f}\x{2009}"
 _CURRENCY = r"\p{Sc}"
 _GAP = r"[ \x{a0}\x{202f}]?"
 # Arrow compiles a pattern at every call, and takes 5 ms over \p{L}, so Python checks the letters.
-_SUFFIX = rf"^[-+−]?\d[\d.,]*{_GAP}(?P<suffix>\D+)$"
+_SUFFIX = rf"^[{_MINUS}+(]?\d[\d.,]*{_GAP}(?P<suffix>[^\d)]+)\)?$"
 _UNIT = re.compile(r"([^\W\d_²³]|°)([^\W\d_]|[°/]){0,7}")
 
 
@@ -26,10 +31,11 @@ def _grammar(decimal: str, group: str) -> str:
     lead = rf"[1-9]\d{{0,2}}|[1-9]\d?([{group}]\d\d)+"  # the second is the Indian 12,34,567
     whole = rf"(\d+|({lead})([{group}{_GROUPING}]\d{{3}})+)"
     digits = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+−]?\d+)?"
-    unit = rf"({_GAP}[%{_CURRENCY}])?"
-    money = rf"{_CURRENCY}{_GAP}"
-    signed = rf"([-+−]?({money})?|{money}[-−]){digits}{unit}"
-    accounting = rf"\(({money})?{digits}{unit}\)|{digits}-"
+    unit = rf"({_GAP}[%‰{_CURRENCY}])?"
+    money = rf"[%{_CURRENCY}]{_GAP}"  # Turkish puts the percent sign first
+    signed = rf"([{_MINUS}+]?({money})?|{money}[{_MINUS}]){digits}{unit}"
+    bracketed = rf"({money})?\( ?({money})?{digits}{unit} ?\){unit}"
+    accounting = rf"{bracketed}|({money})?{digits}(-{unit}|{unit}-)"
     return rf"(?i)^({signed}|{accounting}|[-+]?inf(inity)?)$"
 
 
@@ -37,6 +43,7 @@ _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _PLAIN_POINT = r"^-?(0\.\d+|\d+\.(\d\d?|\d{4,}))$"
 _MARKS: WeakKeyDictionary[Table, list[str]] = WeakKeyDictionary()
 _FULL_WIDTH = 0xFEE0  # from an ASCII character to its full-width form
+FOR_CATEGORIES = "turn each category into a column of 0 and 1, or cluster texts with --text COLUMN"
 _HEAD = 1000  # rows that usually show the decimal mark and the unit
 
 
@@ -67,9 +74,18 @@ def is_number(text: pa.ChunkedArray) -> NDArray[np.bool_]:
 
 
 def strict_numbers(table: Table, name: str) -> NDArray[np.float64]:
-    """A column that has to be numeric, with NaN where it is missing."""
+    """A column that has to be numeric, with NaN where it is missing. True is 1 and false is 0."""
     values, stray = numbers(table, name)
-    table.reject(name, stray, "which is not a number; correct or empty the cell")
+    if not stray.any():
+        return values
+    text = pc.utf8_trim_whitespace(table.text(name))
+    true, false = (matches(text, f"(?i)^{word}$") for word in ("true", "false"))
+    if np.isin(values[~np.isnan(values)], (0, 1)).all():
+        values, stray = np.where(true | false, true, values), stray & ~true & ~false
+    reason = "which is not a number; correct or empty the cell"
+    if np.isnan(values).all():
+        reason = f"and no cell there is a number; {FOR_CATEGORIES}"
+    table.reject(name, stray, reason)
     return values
 
 
@@ -120,7 +136,7 @@ def _unit(text: pa.ChunkedArray) -> str | None:
 
 def _without_unit(text: pa.ChunkedArray) -> pa.ChunkedArray:
     unit = _unit(text)
-    return pc.replace_substring_regex(text, rf"(\d){_GAP}{unit}$", r"\1") if unit else text
+    return pc.replace_substring_regex(text, rf"(\d){_GAP}{unit}(\)?)$", r"\1\2") if unit else text
 
 
 def _plain(column: pa.ChunkedArray) -> Numbers:
@@ -129,11 +145,12 @@ def _plain(column: pa.ChunkedArray) -> Numbers:
 
 
 def _convert(text: pa.ChunkedArray, mark: str) -> NDArray[np.float64]:
-    bare = pc.replace_substring_regex(text, "[(−]", "-")
-    bare = pc.replace_substring_regex(bare, "^(.+)-$", r"-\1")
+    bare = pc.replace_substring_regex(text, f"[{_MINUS}(]", "-")
     bare = pc.replace_substring_regex(bare, rf"[^-+0-9A-Za-z{mark}]", "")
+    bare = pc.replace_substring_regex(bare, "^(.+)-$", r"-\1")
     values = _plain(pc.replace_substring(bare, mark, ".")).values
-    return np.where(pc.ends_with(text, "%"), values / 100, values)
+    percent, permille = (np.asarray(pc.match_substring(text, sign)) for sign in "%‰")
+    return values / np.select([percent, permille], [100, 1000], 1)
 
 
 def _decimal_mark(table: Table, name: str, text: pa.ChunkedArray) -> str:

@@ -1,75 +1,127 @@
-"""What plain text holds: a delimited table, a grid of numbers and spaces, or one text a line."""
+"""What plain text holds: a delimited table, a table with spaces, or one text a line."""
 
 import csv
 import re
-from itertools import dropwhile, islice
+from itertools import batched, dropwhile
 
 import pyarrow as pa
 
 from .delimited import ONE_COLUMN, find_delimiter, read_delimited
-from .layout import SAMPLE_ROWS
+from .layout import SAMPLE_ROWS, TITLE_LINES, classify_cells, filled, usual_width
 from .numbers import is_missing, is_number
-from .source import Source, lines
+from .source import Source, first_lines, format_of, lines
+from .spaced import Spacing, find_spacing, is_table, read_spaced, split_at_any_gap, split_at_tabs
 from .table import Table
 
-_TITLE_LINES = 5
+_ARFF = re.compile(r"(?i)(?:\s*+%[^\r\n]*+)*+\s*+@relation\s")
+_NUMBER = r"[-+]?\d[\d.eE+-]*"
+# Numbers in one cell, but not a phone number or 1 234: decimals, small ones, or after a wide gap.
+_PACKED = re.compile(
+    rf"(?=.*\.)(?!\d{{1,3}}( \d{{3}})+\.\d+$){_NUMBER}( +{_NUMBER})+|[1-9]?\d( [1-9]?\d)+"
+    rf"|.*\S  +{_NUMBER}( .*)?"
+)
+_BATCH_LINES = 1 << 14
 
 
 def read_csv(source: Source) -> Table:
-    text = source.text()
+    text = _read_text(source)
     delimiter = find_delimiter(text)
-    if delimiter == ONE_COLUMN and not source.options.format:
-        # NumPy separates by spaces whatever the extension. Phone numbers have no decimals.
-        below = _head(text)[1:]
-        if any(re.search(r"\.\d\S* +\S", line) for line in below) and _are_numbers(below):
-            return _read_spaced(text, source)
+    if not source.options.format and (spacing := _detect_spacing(text, delimiter, source)):
+        return read_spaced(text, spacing, source)
     return read_delimited(text, delimiter, source)
 
 
 def read_grid(source: Source) -> Table:
-    """A table whose cells may be separated by spaces."""
-    return _read_spaced(source.text(), source)
-
-
-def read_lines(source: Source) -> Table:
-    text = source.text()
-    if not source.options.format:
-        # Excel saves tab-separated tables as .txt, and NumPy and R save numbers so.
-        head = _head(text)
-        if all("\t" in line.lstrip() for line in head):
-            return read_delimited(text, "\t", source)
-        if _are_numbers(head[1:]) or _has_numeric_column(head):
-            return _read_spaced(text, source)
-    texts = [line.rstrip("\r\n") for line in lines(text) if line.strip()]
-    cells = pa.table({"text": pa.array(texts[bool(source.options.header) :], pa.string())})
-    return Table(cells, source.name, has_header=False)
-
-
-def _read_spaced(text: str, source: Source) -> Table:
-    delimiter = find_delimiter(text)
-    if delimiter == ONE_COLUMN:
-        text = re.sub(r"(?m)^ +|\A# ", "", text)  # NumPy starts a header with "# "
-        text, delimiter = re.sub(r" +", "\t", text), "\t"
+    """A table for certain, whose cells may be separated by spaces."""
+    text = _read_text(source)
+    delimiter = ONE_COLUMN if source.options.format == "spaced" else find_delimiter(text)
+    if delimiter == ONE_COLUMN and (head := first_lines(text, SAMPLE_ROWS)):
+        return read_spaced(text, find_spacing(head), source)
+    if spacing := _detect_spacing(text, delimiter, source):
+        return read_spaced(text, spacing, source)
     return read_delimited(text, delimiter, source)
 
 
-def _head(text: str) -> list[str]:
-    return [line.rstrip("\r\n") for line in islice(filter(str.strip, lines(text)), SAMPLE_ROWS)]
+def read_lines(source: Source) -> Table:
+    text = source.text() if source.options.format else _read_text(source)
+    if not source.options.format:
+        # Excel saves tab-separated tables as .txt, and NumPy and R save numbers so.
+        head, delimiter = first_lines(text, SAMPLE_ROWS), find_delimiter(text)
+        if spacing := _detect_spacing(text, delimiter, source):
+            return read_spaced(text, spacing, source)
+        if head and all("\t" in line.lstrip() for line in head):
+            return read_delimited(text, "\t", source)
+        if _is_delimited_table(head, delimiter):
+            return read_delimited(text, delimiter, source)
+    texts = (line.rstrip("\r\n") for line in lines(text) if line.strip())
+    chunks = [
+        pa.array(batch, pa.large_string()) for batch in batched(texts, _BATCH_LINES, strict=False)
+    ]
+    cells = pa.table({"text": pa.chunked_array(chunks, pa.large_string())})
+    return Table(cells[bool(source.options.header) :], source.name, has_header=False)
 
 
-def _are_numbers(rows: list[str]) -> bool:
-    cells = pa.array(re.findall(r"[^ ,;|]+", " ".join(rows)), pa.string())
-    return bool(len(cells) and (is_number(cells) | is_missing(cells)).all())
+def _read_text(source: Source) -> str:
+    text = source.text()
+    if _ARFF.match(text):
+        raise ValueError(
+            f"{source.name} is in ARFF, which is not read; save it as CSV, as Weka's Explorer can"
+        )
+    return text
 
 
-def _has_numeric_column(head: list[str]) -> bool:
-    """Whether the lines, below any title, split evenly, with a name above a column of numbers."""
-    split = list(csv.reader(head, delimiter=find_delimiter("\n".join(head))))
-    width = len(split[-1])
-    rows = list(dropwhile(lambda row: len(row) != width, split))
-    if len(rows) < max(3, len(split) - _TITLE_LINES) or {*map(len, rows)} != {width} or width < 2:
+def _detect_spacing(text: str, delimiter: str, source: Source) -> Spacing | None:
+    """How spaces part the cells, if they do so better than the delimiter."""
+    head = first_lines(text, SAMPLE_ROWS)
+    if not head or delimiter in ";|":
+        return None
+    if delimiter == "\t":
+        return _detect_loose_tabs(text, head)
+    if delimiter == ",":
+        marked = [c for line in head for c in split_at_any_gap(line) if "," in c and c[0] != '"']
+        if not is_number(pa.array(marked, pa.string())).all():
+            return None
+    named_csv = source.path and format_of(source.path) == "csv"
+    if named_csv and len(head[0].split()) == 1 and not re.search(r"\.\d", "".join(head)):
+        return None  # one name above one column, such as of phone numbers or of 12 500
+    spacing = find_spacing(head)
+    return spacing if is_table(spacing, head) else None
+
+
+def _detect_loose_tabs(text: str, head: list[str]) -> Spacing | None:
+    """Two tabs are an empty cell, unless only taking them as one makes the lines even."""
+    rows = [line.split("\t") for line in head]
+    packed = sum(any(_PACKED.fullmatch(cell.strip()) for cell in row) for row in rows)
+    if 2 * packed > len(rows):
+        spacing = find_spacing(head)
+        if (spacing.header or not spacing.top) and is_table(spacing, head):
+            return spacing
+    if (doubled := text.find("\t\t")) > 0:  # the first may be far down
+        head = (
+            head + first_lines(text, SAMPLE_ROWS, text.rfind("\n", 0, doubled) + 1 or len(text))[:1]
+        )
+    spacing = find_spacing(head, [split_at_tabs])
+    rows = [line.split("\t") for line in head[max(spacing.top - bool(spacing.header), 0) :]]
+    uneven = len({len(row) for row in rows[bool(spacing.header and not spacing.header[0]) :]}) > 1
+    widest = all(filled(row) <= spacing.width for row in rows)
+    even = not spacing.misfits and (spacing.header or not spacing.top)
+    return spacing if uneven and widest and even and spacing.width > 1 else None
+
+
+def _is_delimited_table(head: list[str], delimiter: str) -> bool:
+    """Whether the lines hold only numbers, or split evenly with columns of numbers."""
+    cells = pa.array(re.findall(r"[^,;|\t]+", ",".join(head[1:])), pa.string())
+    if len(cells) and (is_number(cells) | is_missing(cells)).all():
+        return True
+    split = list(csv.reader(head, delimiter=delimiter))
+    width = usual_width(split) if split else 0
+    below_title = list(dropwhile(lambda row: len(row) != width, split))
+    rows = [row for row in below_title if len(row) == width]
+    if width < 2 or len(rows) < 3 or len(split) - len(below_title) > TITLE_LINES:
         return False
-    cells = pa.array([cell for row in rows for cell in row], pa.string())
-    number, missing = (test(cells).reshape(-1, width) for test in (is_number, is_missing))
+    number, missing = classify_cells(rows, width)
     blank = number | missing
-    return bool((~blank[0] & blank[1:].all(axis=0) & number.any(axis=0)).any())
+    numeric = blank[1:].all(axis=0) & number.any(axis=0)
+    # "High St, 12" is an address, so a lone column of numbers needs a name above it.
+    named = (numeric & ~blank[0]).any() or (delimiter == "\t" and numeric.any())
+    return 5 * len(rows) >= 4 * len(below_title) and bool(named or 2 * numeric.sum() > width)

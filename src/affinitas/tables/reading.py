@@ -18,6 +18,7 @@ _READERS: dict[str, Callable[[Source], Table | Array]] = {
     "parquet": read_parquet,
     "jsonl": read_records,
     "lines": read_lines,
+    "spaced": read_grid,
     "npy": read_array,
     "npz": read_array,
     "mtx": read_array,
@@ -40,5 +41,10 @@ def load(source: Source, *, spaced: bool = False) -> Table | Array:
     if isinstance(content, Table):
         if not len(content):
             raise ValueError(f"{source.name} has no rows")
-        return replace(content, decimal=source.options.decimal, notes=tuple(source.notes))
+        return replace(
+            content,
+            decimal=source.options.decimal,
+            notes=tuple(source.notes),
+            guessed_encoding=source.guessed_encoding,
+        )
     return content

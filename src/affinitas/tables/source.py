@@ -8,14 +8,18 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression import zstd
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
-import chardet
 import pyarrow as pa
 from python_calamine import CalamineError
+lazy import chardet
+
+from .limits import check_lines, check_size, read_within_limits
 
 StrPath = str | os.PathLike[str]
 
@@ -26,6 +30,7 @@ _EXTENSIONS = {
     "parquet": (".parquet", ".pq"),
     "jsonl": (".jsonl", ".ndjson"),
     "lines": (".txt", ".text"),
+    "spaced": (),
     "npy": (".npy",),
     "npz": (".npz",),
     "mtx": (".mtx",),
@@ -38,19 +43,19 @@ _SIGNATURES = {
     "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "jsonl": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
 }
+_PACKED_EXTENSIONS = (".gz", ".zst")
+_GZIP = b"\x1f\x8b"
+_ZSTD = rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"  # or a skippable frame, as pzstd writes first
 _DAMAGE = (
-    *(gzip.BadGzipFile, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error),
+    *(gzip.BadGzipFile, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error, zstd.ZstdError),
     *(CalamineError, pa.ArrowException),
 )
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_FILLED_LINE = re.compile(r"(?<![^\r\n])[^\S\r\n]*+[^\r\n]+")
+_SAMPLE_CHARACTERS = 1 << 21  # so that huge lines are judged as quickly as any
 _FENCED = re.compile(r"(?s)(?P<above>\s*)```\w* *(?P<inside>\r?\n.*\n)```\s*")
-# Not cp1250, cp1251 and their like, which chardet prefers to cp1252 in a table of £ prices.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1254", "cp1256", "gb18030", "big5", "cp932", "cp949"),
-)
-# chardet scores the first 16 kB, where a table's digits would outvote its few letters.
-_DIGIT, _SCORED = re.compile(rb"\d(?<![\x80-\xff]\d)"), 1 << 14
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")  # `Path` makes one slash of the two
+_ACCENTED_WORD = re.compile(r"[A-Za-z]{0,12}[^\0-\x7f][^\0-@]{0,12}")
 FORMATS = tuple(_EXTENSIONS)
 
 
@@ -73,14 +78,39 @@ class ReadOptions:
 
 
 def format_of(path: Path) -> str | None:
-    """The format that an extension names, looking past `.gz`."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    """The format that an extension names, looking past `.gz` and `.zst`."""
+    suffix = (Path(path.stem) if _is_packed(path) else path).suffix.lower()
     return next((name for name, suffixes in _EXTENSIONS.items() if suffix in suffixes), None)
+
+
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() in _PACKED_EXTENSIONS
+
+
+def local_path(path: StrPath) -> Path:
+    """The path, unless it is a URL."""
+    if (url := _URL.match(os.fspath(path))) and not os.path.exists(path):
+        raise ValueError(
+            f"only local files are read, not {url[1]}:// addresses; copy the data to this machine "
+            "or mount it, or pipe one file to standard input and give - as its name"
+        )
+    return Path(path)
 
 
 def lines(text: str) -> Iterator[str]:
     """Lines with their ends, lazily. `str.splitlines` would also split at form feeds."""
     return (match.group() for match in _LINE.finditer(text))
+
+
+def first_lines(text: str, count: int, start: int = 0) -> list[str]:
+    """A sample of the lines that hold something, without their ends."""
+    sample: list[str] = []
+    room = _SAMPLE_CHARACTERS
+    for match in islice(_FILLED_LINE.finditer(text, start), count):
+        sample.append(text[match.start() : min(match.end(), match.start() + _SAMPLE_CHARACTERS)])
+        if (room := room - len(sample[-1])) < 0 and len(sample) > 2:
+            break
+    return sample
 
 
 @contextmanager
@@ -96,10 +126,11 @@ class Source:
     """One input, read at most once, since it may be a pipe."""
 
     def __init__(self, path: StrPath, options: ReadOptions | None) -> None:
-        self.path = None if os.fspath(path) == "-" else Path(path)
+        self.path = None if os.fspath(path) == "-" else local_path(path)
         self.name = "standard input" if self.path is None else str(path)
         self.options = options or ReadOptions()
         self.notes: list[str] = []  # what the readers assumed or passed over
+        self.guessed_encoding: str | None = None  # a legacy one, once `text` has guessed it
 
     @cached_property
     def format(self) -> str:
@@ -111,24 +142,34 @@ class Source:
 
     @cached_property
     def data(self) -> bytes:
-        data = self.path.read_bytes() if self.path else sys.stdin.buffer.read()
-        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+        if self.path:
+            with self.path.open("rb") as file:
+                check_size(os.fstat(file.fileno()).st_size, self.name)
+                data = read_within_limits(file, self.name)
+        else:
+            data = read_within_limits(sys.stdin.buffer, self.name)
+        if data.startswith(_GZIP):
+            return read_within_limits(gzip.GzipFile(fileobj=io.BytesIO(data)), self.name)
+        if re.match(_ZSTD, data):
+            return read_within_limits(zstd.ZstdFile(io.BytesIO(data)), self.name)
+        return data
 
     def file(self) -> Path | io.BytesIO:
         """The path where a library can open it directly, and the bytes otherwise."""
         path = self.path
-        if path and (path.is_dir() or (path.is_file() and path.suffix.lower() != ".gz")):
+        if path and (path.is_dir() or (path.is_file() and not _is_packed(path))):
             return path
         return io.BytesIO(self.data)
 
     def text(self) -> str:
-        # Every byte is examined, because the first accent may be in the last row.
+        check_lines(self.data, self.name)
         encoding = (
             self.options.encoding
             or chardet.detect(
-                _DIGIT.sub(b"#", self.data, _SCORED),
-                max_bytes=len(self.data) + 1,
-                include_encodings=_ENCODINGS,
+                self.data,
+                max_bytes=len(self.data) + 1,  # the first accent may be in the last row
+                encoding_era=chardet.EncodingEra.MODERN_WEB,
+                prefer_superset=True,
             )["encoding"]
         )
         if encoding is None:
@@ -140,9 +181,15 @@ class Source:
         except UnicodeError:
             raise ValueError(f"{self.name} is not in {encoding}; pass its --encoding") from None
         if not (self.options.encoding or text.isascii() or encoding.lower().startswith("utf")):
-            self.notes.append(f"read as {encoding}; if letters look wrong, pass --encoding")
+            self._note_guess(encoding, text)
         text = text.removeprefix("\ufeff")
         if fenced := _FENCED.fullmatch(text):
             self.notes.append("passed over a Markdown fence around the table")
             return fenced["above"] + fenced["inside"]  # with the line ends, for line numbers
         return text
+
+    def _note_guess(self, encoding: str, text: str) -> None:
+        """With a word from the file, since only a person can tell whether the guess is right."""
+        if self.guessed_encoding is None and (word := _ACCENTED_WORD.search(text)):
+            self.guessed_encoding = encoding
+            self.notes.append(f"read as {encoding}; if {word[0]!r} looks wrong, pass --encoding")

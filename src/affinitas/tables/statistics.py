@@ -4,13 +4,16 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .numbers import matches, numbers, tidy
+from .layout import YEARS
+from .numbers import is_typed, matches, numbers, tidy
 from .table import Parts, Table
 
 _SPELLINGS = 4  # no rule counts further
+_PADDED = r"^0(\d{2,}|\d{4,}\.\d+)$"  # 007, or a census tract such as 020443.01
 _AT_ONCE = 1 << 23  # values gathered in one process to look for repeats
 
 
@@ -25,40 +28,62 @@ class Profile(NamedTuple):
     high: float
     whole: bool
     padded: bool  # with leading zeros
+    rounded: bool  # to hundreds, as amounts are and codes are not
+    ascending: bool  # no number is below the last
     counts: bool  # each number is one more than the last
+    zeros: int
+    years: frozenset[int]  # the values, if all could be calendar years
 
     @staticmethod
     def of(table: Table, name: str) -> Profile:
         values, stray = numbers(table, name)
         known = _known(values)
-        spellings = pc.unique(table.text(name).filter(stray)) if stray.any() else []
-        whole = bool(np.isfinite(known).all() and (known % 1 == 0).all())
+        low, high = float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
+        strays = table.text(name).filter(stray).cast(pa.large_string()) if stray.any() else None
+        whole = bool(np.isfinite(known).all() and (np.floor(known) == known).all())
+        steps = np.diff(known) if whole else np.array([-1])
+        dated = whole and YEARS.start <= low and high < YEARS.stop
         return Profile(
-            len(values),
-            len(known),
-            int(stray.sum()),
-            frozenset(map(str, spellings[:_SPELLINGS])),
-            float(known.min(initial=np.inf)),
-            float(known.max(initial=-np.inf)),
-            whole,
-            bool(whole and len(known) and matches(tidy(table.text(name)), r"^0\d{2,}$").any()),
-            whole and bool((np.diff(known) == 1).all()),
+            rows=len(values),
+            known=len(known),
+            strays=int(stray.sum()),
+            spellings=frozenset(map(str, pc.unique(strays)[:_SPELLINGS] if strays else ())),
+            low=low,
+            high=high,
+            whole=whole,
+            padded=bool(len(known)) and _is_padded(table, name),
+            rounded=whole and not (known % 100).any(),
+            ascending=bool((steps >= 0).all()),
+            counts=bool((steps == 1).all()),
+            zeros=int((known == 0).sum()),
+            years=frozenset(map(int, np.unique(known) if dated else ())),
         )
 
     def then(self, below: Profile) -> Profile:
         """The profile of these rows followed by others."""
         follows = not (self.known and below.known) or below.low == self.high + 1
         return Profile(
-            self.rows + below.rows,
-            self.known + below.known,
-            self.strays + below.strays,
-            self.spellings | below.spellings,
-            min(self.low, below.low),
-            max(self.high, below.high),
-            self.whole and below.whole,
-            self.padded or below.padded,
-            self.counts and below.counts and follows,
+            rows=self.rows + below.rows,
+            known=self.known + below.known,
+            strays=self.strays + below.strays,
+            spellings=self.spellings | below.spellings,
+            low=min(self.low, below.low),
+            high=max(self.high, below.high),
+            whole=self.whole and below.whole,
+            padded=self.padded or below.padded,
+            rounded=self.rounded and below.rounded,
+            ascending=self.ascending and below.ascending and below.low >= self.high,
+            counts=self.counts and below.counts and follows,
+            zeros=self.zeros + below.zeros,
+            years=self.years | below.years,
         )
+
+
+def _is_padded(table: Table, name: str) -> bool:
+    if is_typed(table.cells[name]):
+        return False
+    text = tidy(table.text(name))
+    return bool(matches(text.filter(pc.starts_with(text, "0")), _PADDED).any())
 
 
 def is_distinct(parts: Parts, name: str, column: Profile) -> bool:
