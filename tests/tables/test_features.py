@@ -44,6 +44,15 @@ def test_default_choice_gives_a_reason_for_each_column_left_out(table):
         ("−1e-3", -0.001),
         ("12.5%", 0.125),
         (" +4 ", 4),
+        ("(5%)", -0.05),
+        ("(5)%", -0.05),
+        ("(2,5 %)", -0.025),
+        ("5%-", -0.05),
+        ("%5", 0.05),
+        ("5‰", 0.005),
+        ("$ (1,200.50)", -1200.5),
+        ("3,50- €", -3.5),
+        ("–2.5", -2.5),
     ],
 )
 def test_spellings_of_numbers(table, cell, value):
@@ -69,6 +78,15 @@ def test_a_stray_cell_is_named(table, cell):
     with pytest.raises(ValueError, match="row 2 of column 'x'") as caught:
         tables.prepare(table(f"x,y\n1,2\n{cell},3\n4,9\n"), missing="impute")
     assert str(caught.value).isprintable()
+
+
+@pytest.mark.parametrize("gap", ["..", "...", "…", ":", "--", "n.d.", "-nan"])
+def test_marks_for_a_gap(table, gap):
+    assert tables.prepare(table(f"x,y\n1,2\n{gap},3\n4,9\n"), missing="impute").imputed == 1
+
+
+def test_a_unit_inside_brackets(table):
+    assert tables.strict_numbers(table("x\n(2 kg)\n3 kg\n"), "x").tolist() == [-2, 3]
 
 
 def test_missing_values(table):

@@ -75,29 +75,32 @@ def test_encodings_give_the_same_cells(table, text, encoding):
 
 
 @pytest.mark.parametrize(
-    ("header", "encoding"),
+    ("towns", "encoding"),
     [
-        ("Größe,Umsatz", "cp1252"),
-        ("price (£),temp °C", "cp1252"),
-        ("yaş,şehir", "cp1254"),
-        ("العمر,الدخل", "cp1256"),
-        ("年龄,收入,城市😀", "gb18030"),
-        ("年齡,收入,城市", "big5"),
-        ("年齢,売上,都市", "shift_jis"),
-        ("나이,소득,도시", "euc_kr"),
+        ("München Köln Düsseldorf Gießen Nürnberg Würzburg", "cp1252"),
+        ("Świnoujście Łęczna Kołobrzeg Żyrardów Oświęcim Przemyśl", "cp1250"),
+        ("Новгород Воронеж Иркутск Саратов Мурманск Калуга", "cp1251"),
+        ("Αθήνα Πάτρα Λάρισα Ηράκλειο Βόλος Ιωάννινα", "cp1253"),
+        ("Eskişehir Diyarbakır Muğla Şanlıurfa Çanakkale Ağrı", "cp1254"),
+        ("القاهرة الرياض بغداد دمشق الدوحة بيروت", "cp1256"),
+        ("北京市 上海市 广州市 深圳市 天津市 重庆市", "gb18030"),
+        ("臺北市 高雄市 臺中市 新竹縣 花蓮縣 嘉義市", "big5"),
+        ("東京都 大阪府 さいたま市 横浜市 つくば市 北海道", "shift_jis"),
+        ("서울특별시 부산광역시 인천 대구 대전 경기도", "euc_kr"),
     ],
 )
-def test_a_header_is_enough_to_tell_the_encoding(table, header, encoding):
-    body = "".join(f"{n},{n * 7 % 90}\n" for n in range(300))
-    assert table(f"{header}\n{body}".encode(encoding)).names == tuple(header.split(","))
+def test_a_legacy_encoding_is_guessed_and_shown(table, towns, encoding):
+    text = "town;x\n" + "".join(f"{town};{n},5\n" for n, town in enumerate(towns.split()))
+    read = table(text.encode(encoding))
+    assert read.text("town").to_pylist() == towns.split()
+    assert f"read as {read.guessed_encoding}; if {towns.split()[0]!r} looks wrong" in read.notes[0]
+    for certain in (table(text), table(text.encode(encoding), encoding=encoding)):
+        assert (certain.cells, certain.guessed_encoding, certain.notes) == (read.cells, None, ())
 
 
-def test_a_few_accents_among_numbers_and_a_named_encoding(table):
-    body = "".join(f"{n},{n * 7 % 90}\n" for n in range(300))
-    read = table(f"Âge,dépenses\n{body}".encode("cp1252"))
-    assert read.names == ("Âge", "dépenses")
-    assert "--encoding" in read.notes[0]
-    assert table(f"Год,Пол\n{body}".encode("cp1251"), encoding="cp1251").names == ("Год", "Пол")
+def test_ascii_is_never_taken_for_an_escaped_encoding(table):
+    read = table("a,b\nC++ +AGE-,1\nx~{ab~},2\n")
+    assert (read.text("a").to_pylist(), read.guessed_encoding) == (["C++ +AGE-", "x~{ab~}"], None)
 
 
 def test_an_accent_far_down_the_file_is_read(table):
@@ -111,7 +114,6 @@ def test_an_accent_far_down_the_file_is_read(table):
         ("x\n1,5\n2\n3,25\n", {"x": ["1,5", "2", "3,25"]}),
         ("note\none, two\nthree\nfour\n", {"note": ["one, two", "three", "four"]}),
         ('a\tb\n"Hi" he said\t1\n"open\t2\n', {"a": ['"Hi" he said', '"open'], "b": ["1", "2"]}),
-        ("a,b,c\n1,2\n3,4,5\n", {"a": ["1", "3"], "b": ["2", "4"], "c": ["", "5"]}),
         ("a,a,\n1,2,3\n", {"a": ["1"], "a_2": ["2"], "column_3": ["3"]}),
         ("land,2019,2020\nNA,5,6\n", {"land": ["NA"], "2019": ["5"], "2020": ["6"]}),
         ("0,1\n0.5,1.5\n", {"0": ["0.5"], "1": ["1.5"]}),

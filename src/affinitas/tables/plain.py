@@ -94,7 +94,8 @@ def _detect_loose_tabs(text: str, head: list[str]) -> Spacing | None:
     packed = sum(any(_PACKED.fullmatch(cell.strip()) for cell in row) for row in rows)
     if 2 * packed > len(rows):
         spacing = find_spacing(head)
-        if (spacing.header or not spacing.top) and is_table(spacing, head):
+        named = not spacing.top or (spacing.header and all(spacing.header))
+        if named and is_table(spacing, head):
             return spacing
     if (doubled := text.find("\t\t")) > 0:  # the first may be far down
         head = (

@@ -13,9 +13,9 @@ from .table import OUTPUT_COLUMNS, Parts, Table
 
 # Names that mean nothing but an id, so that whole numbers are agreement enough.
 _ID = re.compile(
-    r"^id .| id$|\b(uuid|guid|isbn|fips|(zip|post|postal) ?code|phone (number|no))$|(编号|序号|邮编)$"
+    r"^id .| id$|\b(uuid|guid|isbn|fips|(zip|post|postal) ?code|phone (number|no))$"
     r"|^(customer|cust|user|client|order|product|item|row|record|account|object|geo|[fo])id ?\d*$"
-    r"|^(statefp|countyfp|tractce|zcta(5ce)?)\d*$"
+    r"|^(statefp|countyfp|tractce|zcta(5ce)?)\d*$|(编号|序号|邮编)$"
 )
 # Names that also stand above amounts and counts of words, so that the values have to tell.
 _CODE = re.compile(r"(?<!\bof )\b(key|code|sku|ean|zip|plz|cep|tract)$")

@@ -168,7 +168,7 @@ class Source:
             or chardet.detect(
                 self.data,
                 max_bytes=len(self.data) + 1,  # the first accent may be in the last row
-                encoding_era=chardet.EncodingEra.MODERN_WEB,
+                exclude_encodings=("utf-7", "hz"),  # which would rewrite plain ASCII
                 prefer_superset=True,
             )["encoding"]
         )

@@ -1,15 +1,15 @@
 """Tables whose cells are parted by spaces or runs of tabs, and how they differ from texts."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .delimited import ragged_line, read_delimited
-from .layout import FOOTNOTE, TITLE_LINES, classify_cells, find_numeric_columns, usual_width
+from .layout import FOOTNOTE, TITLE_LINES, Rows, classify_cells, find_numeric_columns, usual_width
 from .limits import MAX_COLUMNS, check_columns
 from .source import Source, lines
 from .table import Table
@@ -23,6 +23,10 @@ _WIDE_GAP = re.compile(rf"{_QUOTED}|[^ \t]+(?: [^ \t]+)*")
 # A whole number belongs to a name if more of the name follows, or the gap that ends its column.
 _NAME = re.compile(rf"{_QUOTED}|{_WORD}(?: (?:{_WORD}|\d+(?= {_WORD}|  |\t)))*|[^ \t]+")
 _COMMENT = re.compile(r"[#%]+ *")
+_DECIMAL = re.compile(r"[.,]\d")
+_PHONE = re.compile(r"(\+|\(?0\d)[\d ()]+")
+_RULE = "-=+| \t"  # the characters of a line that underlines a header
+_MANY_AMOUNTS = 4  # more than an address or a product's name holds
 _AMOUNT = re.compile(r"[-−]?(0|[1-9]\d*)")
 
 
@@ -65,7 +69,8 @@ def _try_splitter(head: Sequence[str], split: Splitter) -> Spacing:
     width = usual_width([row for row in rows if row] or [[""]])
     even = [position for position, row in enumerate(rows) if len(row) == width]
     number, missing = classify_cells([rows[position] for position in even], width)
-    numeric = find_numeric_columns(number, missing)
+    below = slice(len(even) > 1, None)  # what may be the header
+    numeric = find_numeric_columns(number[below], missing[below])
     fitting = np.compress((number | missing)[:, numeric].all(axis=1), even).tolist()
     top = fitting[0] if fitting else 0
     # A faulty row at the top is no title: it has nearly as many numbers as the others.
@@ -77,7 +82,7 @@ def _try_splitter(head: Sequence[str], split: Splitter) -> Spacing:
         position not in fitting and bool(rows[position]) and not FOOTNOTE.match(head[position])
         for position in range(top, len(head))
     )
-    above = [line for line in head[:top] if line.strip("-=+| \t")]  # a rule may underline it
+    above = [line for line in head[:top] if line.strip(_RULE)]
     header = _split_header(above[-1], numeric, split) if above else None
     return Spacing(split, width, numeric, [rows[n] for n in fitting], top, header, misfits)
 
@@ -102,44 +107,49 @@ def _split_header(line: str, numeric: NDArray[np.bool_], split: Splitter) -> lis
 
 def is_table(spacing: Spacing, head: Sequence[str]) -> bool:
     """Whether the lines are rows. Sentences, names and addresses have spaces and numbers too."""
-    split, width, numeric, rows, top, header, misfits = spacing
-    body = [line.strip() for line in head[top:] if not _is_comment(line)]
-    titles = sum(not _is_comment(line) for line in head[:top])
-    if width < 2 or len(rows) < 2 or titles > TITLE_LINES + 1:
+    titles = sum(not _is_comment(line) for line in head[: spacing.top]) - bool(spacing.header)
+    if spacing.width < 2 or not spacing.rows or titles > TITLE_LINES:
         return False
-    columns = list(zip(*rows, strict=True))
-    figures = [column for column, kind in zip(columns, numeric, strict=True) if kind]
-    texts = [column for column, kind in zip(columns, numeric, strict=True) if not kind]
-    decimals = sum(any(re.search(r"[.,]\d", cell) for cell in column) for column in figures)
-    if not decimals and all(re.fullmatch(r"(\+|\(?0\d)[\d ()]+", line) for line in body):
-        return not texts and all(map(_is_amount, figures[1:]))  # or else phone numbers
+    body = [line.strip() for line in head[spacing.top :] if not _is_comment(line)]
+    columns = list(zip(*spacing.rows, strict=True))
+    figures, texts = ([*compress(columns, kind)] for kind in (spacing.numeric, ~spacing.numeric))
+    decimals = sum(any(map(_DECIMAL.search, column)) for column in figures)
     if not texts:
-        return True
-    if misfits >= len(rows):
+        phones = all(map(_PHONE.fullmatch, body)) and not all(map(_is_amount, figures[1:]))
+        return not phones
+    if len(spacing.rows) <= spacing.misfits or (len(spacing.rows) < 2 and not decimals):
         return False
     if all(cell[0] == '"' or cell == "NA" for column in texts for cell in column):
         return True
     if not figures:
-        return not misfits and 2 * sum("   " in line for line in body) > len(body)
-    if len(figures) == 1 and numeric[0] and not decimals:
-        return False  # an address, or an item of a numbered list
-    if 2 * sum("  " in line or "\t" in line for line in body) > len(body):
+        return not spacing.misfits and 2 * sum("   " in line for line in body) > len(body)
+    if len(figures) == 1 and spacing.numeric[0] and not decimals:
+        return False  # addresses, or a numbered list
+    aligned = 2 * sum("  " in line or "\t" in line for line in body) > len(body)
+    return aligned or _is_unlike_prose(spacing, columns, decimals)
+
+
+def _is_unlike_prose(spacing: Spacing, columns: Rows, decimals: int) -> bool:
+    """The evidence that is left where single spaces part both words and numbers."""
+    numeric = spacing.numeric
+    surplus = numeric.sum() - (~numeric).sum()
+    amounts = numeric & [_is_amount(column) for column in columns]
+    # Sentences from one pattern have the same words around their numbers.
+    patterned = surplus <= 0 and sum(map(_is_one_word, compress(columns, ~numeric))) >= 2
+    if spacing.split is not split_at_any_gap:  # which any sentence with as many numbers fits
+        return bool(not patterned and surplus >= 0 and _has_neighbours(amounts))
+    if spacing.header and spacing.header[0]:
         return True
-    loose = split is not split_at_any_gap  # and so any sentence with as many numbers fits
-    if header and header[0] and not loose:
-        return True
-    if len(figures) > len(texts) and not loose:
-        return True
-    # Sentences from one pattern have the same words between their numbers.
-    if sum(_is_one_word(column) for column in texts) >= 2:
-        return False
-    amounts = np.array([kind and _is_amount(c) for c, kind in zip(columns, numeric, strict=True)])
-    if loose:
-        return bool((amounts[1:] & amounts[:-1]).any()) and len(figures) >= len(texts)
-    few_words = decimals and len(figures) >= len(texts)
-    return bool(
-        few_words or decimals >= 2 or (amounts[1:] & amounts[:-1]).any() or amounts.sum() > 3
+    return not patterned and bool(
+        _has_neighbours(amounts)
+        or (surplus > 0 and (_has_neighbours(numeric) or amounts.sum() >= 2))
+        or decimals >= (1 if surplus >= 0 else 2)
+        or amounts.sum() >= _MANY_AMOUNTS
     )
+
+
+def _has_neighbours(marked: NDArray[np.bool_]) -> bool:
+    return bool((marked[1:] & marked[:-1]).any())
 
 
 def _is_amount(column: Sequence[str]) -> bool:
@@ -151,8 +161,8 @@ def _is_amount(column: Sequence[str]) -> bool:
 
 
 def _is_one_word(column: Sequence[str]) -> bool:
-    word, count = Counter(column).most_common(1)[0]
-    return count == len(column) and len(word) > 1 and word.replace(" ", "").isalpha()
+    word = column[0]
+    return len(set(column)) == 1 and len(word) > 1 and word.replace(" ", "").isalpha()
 
 
 def read_spaced(text: str, spacing: Spacing, source: Source) -> Table:
@@ -165,7 +175,7 @@ def _with_tabs(text: str, spacing: Spacing, source: Source) -> Iterator[str]:
     above: list[str] = []
     while sum(map(bool, above)) < spacing.top:
         above.append(next(numbered)[1])
-    above = [" ".join(line.split()) if line.strip("-=+| \t") else "" for line in above]
+    above = [" ".join(line.split()) if line.strip(_RULE) else "" for line in above]
     if spacing.header:
         above[max(n for n, line in enumerate(above) if line)] = "\t".join(spacing.header)
     yield from above
