@@ -30,6 +30,11 @@ TABLES = {
     "header": write("{n} {x} {y}", "name x y\n"),
     "header with a hash": write("{n} {x} {y}", "#name x y\n"),
     "title": write("{n} {x} {y}", "Birds of the north, as of 2020\n\nname x y\n"),
+    "title one word short": write("{x} {y}", "Birds\n"),
+    "count of rows": write("{n} {x} {y}", "6\n"),
+    "many comments": write("{x} {y}", "# first, a long preamble\n" * 80 + "# x y\n"),
+    "names with commas": write("{n}, Ann    {x}  {y}", "name  x  y\n"),
+    "a hash for a name": write("{n} {x} {y}").replace("rook", "#"),
     "comments": write("{x} {y}", "# made by a script\n# on day 3\n# x y\n") + "# end\n",
     "footnote": write("{n} {x} {y}", "name x y\n") + "Source: a count in 2020\n",
     "aligned": write("{n:8}{x:6}{y:6}"),
@@ -69,6 +74,7 @@ def test_standard_input(monkeypatch):
         ("r with awkward names", ("column_1", "x", "y"), [f'{n}, "old" one' for n in NAMES]),
         ("aligned long names", ("Common name", "Wing span", "Mass"), LONG_NAMES),
         ("aligned to the longest name", ("column_1", "x", "y"), LONG_NAMES),
+        ("names with commas", ("name", "x", "y"), [f"{n}, Ann" for n in NAMES]),
         ("long names", ("name", "x", "y"), LONG_NAMES),
         ("underlined", ("name", "x", "y"), NAMES),
     ],
@@ -133,6 +139,11 @@ def test_delimited_cells_keep_their_gaps_and_spaces(table, text, cells):
     assert list(table(text, "in.tsv").cells.to_pylist()[0].values()) == cells
 
 
+@pytest.mark.parametrize("mark", ".,")
+def test_one_column_with_spaces_between_thousands(table, mark):
+    assert values(table(f"sum\n1 234{mark}5\n12 500{mark}25\n", "in.dat")) == [[1234.5], [12500.25]]
+
+
 def test_a_doubled_tab_far_down(table):
     assert values(table("1.5\t2\n" * 500 + "3.5\t\t4\n", "in.txt"))[-1] == [3.5, 4]
 
@@ -154,6 +165,7 @@ def test_a_line_with_too_few_or_too_many_cells_is_named(table, file, gap, line, 
         ("a,b,c\n1,2\n3,4,5\n", 2),
         ("n,x,y,kind\na,1,2,p\nb,3,q\nc,5,6,r\n", 3),
         ("n,x,kind,home\na,1,p,u\nb,3,v\nc,5,r,w\n", 3),
+        ("x y z\n1\n2.5 3 1\n2.5 4 1\n3.5 1 1\n", 2),
         ("x y\n\n1 2\n3\n5 6\n", 4),
         ("x\ty\tz\n1\t\t3\n4\t\t5\t6\n7\t8\t9\n", 3),
     ],

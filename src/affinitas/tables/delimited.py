@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from .layout import (
+    FIGURE,
     FOOTNOTE,
     SAMPLE_ROWS,
     TOTAL,
@@ -28,7 +29,6 @@ from .table import Table
 # In order of precedence: a comma is the likeliest to occur inside cells.
 _DELIMITERS = "\t;|,"
 ONE_COLUMN = "\x1f"
-_FIGURE = re.compile(r"\W*\d")
 _BATCH_CELLS = 1 << 20
 
 csv.field_size_limit(2**31 - 1)  # a cell may hold a whole document
@@ -43,7 +43,7 @@ def find_delimiter(text: str) -> str:
         return ONE_COLUMN
     best = max(_DELIMITERS, key=lambda mark: sum(mark in row for row in rows))
     if best == "," and "," not in rows[0]:
-        decimals = (re.fullmatch(r"\s*[-+]?\d+(,\d+)?\s*", row) for row in rows[1:])
+        decimals = (re.fullmatch(r"\s*[-+]?\d+(\s\d{3})*(,\d+)?\s*", row) for row in rows[1:])
         if all(decimals):
             return ONE_COLUMN
     return best if 2 * sum(best in row for row in rows) >= len(rows) else ONE_COLUMN
@@ -139,10 +139,10 @@ def _even_rows(
     def is_in_place(row: list[str], is_first: bool) -> bool:
         """Whether a short row can only lack its last cells."""
         if len(row) == last_numeric + 1:  # it lacks only texts, and none has moved up
-            return bool(_FIGURE.match(row[-1])) or not row[-1].strip()
+            return bool(FIGURE.match(row[-1])) or not row[-1].strip()
         if len(row) > last_numeric and trimmed:
             return True
-        figures = any(map(_FIGURE.match, row))
+        figures = any(map(FIGURE.match, row))
         return bool(TOTAL.match(row[0])) or (not figures and (len(row) == 1 or is_first))
 
     is_first = source.options.header is False  # such a row may be a title, or a matrix's labels

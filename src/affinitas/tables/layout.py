@@ -19,6 +19,7 @@ from .table import Table, as_text, some
 SAMPLE_ROWS = 50
 TITLE_LINES = 5
 YEARS = range(1900, 2051)
+FIGURE = re.compile(r"\W*\d")  # how a number starts, where `is_number` would be too slow
 TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum|summe|gesamt|合计|总计)\b")
 FOOTNOTE = re.compile(r"(?i)\s*((sources?|notes?|quelle|(资料|数据)?来源|备?注) ?[:：]|\*+ )")
 Rows = Sequence[Sequence[str]]
@@ -69,11 +70,18 @@ def find_layout(rows: Rows, source: Source) -> Layout:
     header = source.options.header
     if header is None:
         header = _is_header(first, body, source) is not False
-    if header and {len(row) for row in body} == {len(first) + 1} and all(r[-1] for r in body):
-        first.insert(0, "")  # R leaves the column of row names out of the header
+    if header and _has_row_names(first, body):
+        first.insert(0, "")
     title = [" ".join(row).strip() for row in rows[:top]]
     width = max(len(first), usual) if header else usual_width(rows[top:])
     return Layout(title, first if header else None, width)
+
+
+def _has_row_names(header: Sequence[str], body: Rows) -> bool:
+    """R leaves the column of row names out of the header. Measurements are no names."""
+    return {len(row) for row in body} == {len(header) + 1} and all(
+        row[-1] and not re.fullmatch(r"-?\d*[.,]\d+", row[0]) for row in body
+    )
 
 
 def _count_title_rows(rows: Rows, width: int, source: Source) -> int:

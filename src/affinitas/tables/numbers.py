@@ -150,7 +150,7 @@ def _convert(text: pa.ChunkedArray, mark: str) -> NDArray[np.float64]:
     bare = pc.replace_substring_regex(bare, "^(.+)-$", r"-\1")
     values = _plain(pc.replace_substring(bare, mark, ".")).values
     percent, permille = (np.asarray(pc.match_substring(text, sign)) for sign in "%‰")
-    return values / np.select([percent, permille], [100, 1000], 1)
+    return np.select([percent, permille], [values / 100, values / 1000], values)
 
 
 def _decimal_mark(table: Table, name: str, text: pa.ChunkedArray) -> str:

@@ -10,10 +10,18 @@ from .delimited import ONE_COLUMN, find_delimiter, read_delimited
 from .layout import SAMPLE_ROWS, TITLE_LINES, classify_cells, filled, usual_width
 from .numbers import is_missing, is_number
 from .source import Source, first_lines, format_of, lines
-from .spaced import Spacing, find_spacing, is_table, read_spaced, split_at_any_gap, split_at_tabs
+from .spaced import (
+    Spacing,
+    find_spacing,
+    has_delimiting_comma,
+    is_table,
+    read_spaced,
+    split_at_tabs,
+)
 from .table import Table
 
 _ARFF = re.compile(r"(?i)(?:\s*+%[^\r\n]*+)*+\s*+@relation\s")
+_COMMENTS = re.compile(r"(?:#(?=[#\s])[^\n]*+\n(?=#[#\s]))++")
 _NUMBER = r"[-+]?\d[\d.eE+-]*"
 # Numbers in one cell, but not a phone number or 1 234: decimals, small ones, or after a wide gap.
 _PACKED = re.compile(
@@ -24,35 +32,37 @@ _BATCH_LINES = 1 << 14
 
 
 def read_csv(source: Source) -> Table:
-    text = _read_text(source)
-    delimiter = find_delimiter(text)
-    if not source.options.format and (spacing := _detect_spacing(text, delimiter, source)):
-        return read_spaced(text, spacing, source)
-    return read_delimited(text, delimiter, source)
+    text = source.text()
+    body = _without_preamble(text, source)
+    delimiter = find_delimiter(body)
+    if not source.options.format and (spacing := _detect_spacing(body, delimiter, source)):
+        return read_spaced(body, spacing, source)
+    return read_delimited(text if delimiter == ONE_COLUMN else body, delimiter, source)
 
 
 def read_grid(source: Source) -> Table:
     """A table for certain, whose cells may be separated by spaces."""
-    text = _read_text(source)
-    delimiter = ONE_COLUMN if source.options.format == "spaced" else find_delimiter(text)
-    if delimiter == ONE_COLUMN and (head := first_lines(text, SAMPLE_ROWS)):
-        return read_spaced(text, find_spacing(head), source)
-    if spacing := _detect_spacing(text, delimiter, source):
-        return read_spaced(text, spacing, source)
-    return read_delimited(text, delimiter, source)
+    body = _without_preamble(source.text(), source)
+    delimiter = ONE_COLUMN if source.options.format == "spaced" else find_delimiter(body)
+    if delimiter == ONE_COLUMN and (head := first_lines(body, SAMPLE_ROWS)):
+        return read_spaced(body, find_spacing(head), source)
+    if spacing := _detect_spacing(body, delimiter, source):
+        return read_spaced(body, spacing, source)
+    return read_delimited(body, delimiter, source)
 
 
 def read_lines(source: Source) -> Table:
-    text = source.text() if source.options.format else _read_text(source)
+    text = source.text()
     if not source.options.format:
         # Excel saves tab-separated tables as .txt, and NumPy and R save numbers so.
-        head, delimiter = first_lines(text, SAMPLE_ROWS), find_delimiter(text)
-        if spacing := _detect_spacing(text, delimiter, source):
-            return read_spaced(text, spacing, source)
+        body = _without_preamble(text, source)
+        head, delimiter = first_lines(body, SAMPLE_ROWS), find_delimiter(body)
+        if spacing := _detect_spacing(body, delimiter, source):
+            return read_spaced(body, spacing, source)
         if head and all("\t" in line.lstrip() for line in head):
-            return read_delimited(text, "\t", source)
+            return read_delimited(body, "\t", source)
         if _is_delimited_table(head, delimiter):
-            return read_delimited(text, delimiter, source)
+            return read_delimited(body, delimiter, source)
     texts = (line.rstrip("\r\n") for line in lines(text) if line.strip())
     chunks = [
         pa.array(batch, pa.large_string()) for batch in batched(texts, _BATCH_LINES, strict=False)
@@ -61,13 +71,15 @@ def read_lines(source: Source) -> Table:
     return Table(cells[bool(source.options.header) :], source.name, has_header=False)
 
 
-def _read_text(source: Source) -> str:
-    text = source.text()
+def _without_preamble(text: str, source: Source) -> str:
+    """With the comments on top blanked, except the last, which may be the header."""
     if _ARFF.match(text):
         raise ValueError(
             f"{source.name} is in ARFF, which is not read; save it as CSV, as Weka's Explorer can"
         )
-    return text
+    if not (comments := _COMMENTS.match(text)):
+        return text
+    return "\n" * comments[0].count("\n") + text[comments.end() :]
 
 
 def _detect_spacing(text: str, delimiter: str, source: Source) -> Spacing | None:
@@ -77,15 +89,19 @@ def _detect_spacing(text: str, delimiter: str, source: Source) -> Spacing | None
         return None
     if delimiter == "\t":
         return _detect_loose_tabs(text, head)
-    if delimiter == ",":
-        marked = [c for line in head for c in split_at_any_gap(line) if "," in c and c[0] != '"']
-        if not is_number(pa.array(marked, pa.string())).all():
-            return None
-    named_csv = source.path and format_of(source.path) == "csv"
-    if named_csv and len(head[0].split()) == 1 and not re.search(r"\.\d", "".join(head)):
-        return None  # one name above one column, such as of phone numbers or of 12 500
+    if delimiter == "," and any(map(has_delimiting_comma, head)):
+        return None
+    if len(head[0].split()) == 1 and _is_one_column(head[1:], source):
+        return None
     spacing = find_spacing(head)
     return spacing if is_table(spacing, head) else None
+
+
+def _is_one_column(below: list[str], source: Source) -> bool:
+    """Whether the lines below a lone name are its values, such as phone numbers or 12 500,75."""
+    if any(re.search(r"[.,]\d", line) for line in below):
+        return bool(is_number(pa.array(below)).all())
+    return bool(source.path and format_of(source.path) == "csv")
 
 
 def _detect_loose_tabs(text: str, head: list[str]) -> Spacing | None:
@@ -124,5 +140,6 @@ def _is_delimited_table(head: list[str], delimiter: str) -> bool:
     blank = number | missing
     numeric = blank[1:].all(axis=0) & number.any(axis=0)
     # "High St, 12" is an address, so a lone column of numbers needs a name above it.
-    named = (numeric & ~blank[0]).any() or (delimiter == "\t" and numeric.any())
-    return 5 * len(rows) >= 4 * len(below_title) and bool(named or 2 * numeric.sum() > width)
+    certain = (numeric & ~blank[0]).any() or (delimiter == "\t" and numeric.any())
+    certain |= numeric.sum() > 1 and not any(f"{delimiter} " in line for line in head)
+    return 5 * len(rows) >= 4 * len(below_title) and bool(certain or 2 * numeric.sum() > width)

@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .delimited import ragged_line, read_delimited
-from .layout import FOOTNOTE, TITLE_LINES, Rows, classify_cells, find_numeric_columns, usual_width
+from .layout import (
+    FIGURE,
+    FOOTNOTE,
+    TITLE_LINES,
+    Rows,
+    classify_cells,
+    find_numeric_columns,
+    usual_width,
+)
 from .limits import MAX_COLUMNS, check_columns
 from .source import Source, lines
 from .table import Table
@@ -17,7 +25,8 @@ from .table import Table
 type Splitter = Callable[[str], list[str]]
 
 _QUOTED = r'"(?:[^"\\]|\\.|"")*+"(?![^ \t])'  # R writes a quote inside a cell as \"
-_WORD = r"(?![-+−(]?[$€£]?\.?\d[\d.,eE+-]*%?\)?(?![^ \t])|(?:NA|NaN|nan|[-?.]+)(?![^ \t]))[^ \t]+"
+_NUMBER = r"[-+−(]?[$€£]?\.?\d[\d.,]*(?:[eE][-+]?\d+)?%?\)?|NA|NaN|nan|[-?.]+"  # or a gap
+_WORD = rf"(?!(?:{_NUMBER})(?![^ \t]))[^ \t]+"
 _ANY_GAP = re.compile(rf"{_QUOTED}|[^ \t]+")
 _WIDE_GAP = re.compile(rf"{_QUOTED}|[^ \t]+(?: [^ \t]+)*")
 # A whole number belongs to a name if more of the name follows, or the gap that ends its column.
@@ -58,10 +67,15 @@ class Spacing(NamedTuple):
 
 def find_spacing(head: Sequence[str], splitters: Sequence[Splitter] = _SPLITTERS) -> Spacing:
     """The way of splitting that puts the most numbers in columns."""
-    return max(
-        (_try_splitter(head, split) for split in splitters),
-        key=lambda s: (len(s.rows) * s.numeric.sum(), s.width > 1, -s.misfits, bool(s.header)),
-    )
+    return max((_try_splitter(head, split) for split in splitters), key=_merit)
+
+
+def _merit(spacing: Spacing) -> tuple[int, ...]:
+    header = spacing.header
+    # A name for every column beats row names, if wide gaps show where the names end.
+    complete = bool(header and header[0]) and spacing.split != _NAME.findall
+    numbers = len(spacing.rows) * int(spacing.numeric.sum())
+    return numbers, spacing.width > 1, -spacing.misfits, bool(header), complete
 
 
 def _try_splitter(head: Sequence[str], split: Splitter) -> Spacing:
@@ -73,42 +87,61 @@ def _try_splitter(head: Sequence[str], split: Splitter) -> Spacing:
     numeric = find_numeric_columns(number[below], missing[below])
     fitting = np.compress((number | missing)[:, numeric].all(axis=1), even).tolist()
     top = fitting[0] if fitting else 0
-    # A faulty row at the top is no title: it has nearly as many numbers as the others.
-    while top and _count_numbers(rows[top - 1]) >= max(1, numeric.sum() - 1):
-        if len(rows[top - 1]) == 1 and rows[top - 1][0].isdecimal() and width > 2:
-            break  # the count of the rows
+    while top and _is_faulty_row(head, rows, top - 1, numeric):
         top -= 1
     misfits = sum(
         position not in fitting and bool(rows[position]) and not FOOTNOTE.match(head[position])
         for position in range(top, len(head))
     )
     above = [line for line in head[:top] if line.strip(_RULE)]
-    header = _split_header(above[-1], numeric, split) if above else None
-    return Spacing(split, width, numeric, [rows[n] for n in fitting], top, header, misfits)
+    body = [rows[position] for position in fitting]
+    header = _split_header(above[-1], body, split) if above and body else None
+    return Spacing(split, width, numeric, body, top, header, misfits)
 
 
 def _is_comment(line: str) -> bool:
     return line.lstrip().startswith(("# ", "% ", "#\t", "##")) or line.strip() == "#"
 
 
-def _count_numbers(row: list[str]) -> int:
-    return int(classify_cells([row], len(row))[0].sum())
+def _is_faulty_row(head: Sequence[str], rows: Rows, at: int, numeric: NDArray[np.bool_]) -> bool:
+    """Whether a line above the first good row belongs to the body, and so is no title."""
+    row, width = rows[at], len(numeric)
+    sizes = len(row) == 1 or (not numeric[0] and row[1:] == [str(width - 1)])
+    if at == 0 and width > 2 and sizes and row[0].isdecimal():
+        return False  # the count of the rows, and of word2vec's dimensions
+    if len(row) == width - 1 and head[at].startswith("  ") and head[at + 1][0] != " ":
+        return False  # numbers that name the columns, clear of the row names
+    number = classify_cells([row], len(row))[0][0]
+    starts_alike = np.array_equal(number, numeric[: len(row)])
+    return bool(number.any() and (starts_alike or number.sum() >= numeric.sum() - 1))
 
 
-def _split_header(line: str, numeric: NDArray[np.bool_], split: Splitter) -> list[str] | None:
+def _split_header(line: str, body: Rows, split: Splitter) -> list[str] | None:
     """A name for each column, except perhaps the row names, which R and pandas leave without."""
-    line = line.strip()
-    bare = line[mark.end() :] if (mark := _COMMENT.match(line)) else line  # as NumPy writes it
-    ways = [each(text) for text in (bare, line) for each in (split, *_SPLITTERS)]
-    if names := next((way for way in ways if len(way) == len(numeric)), None):
+    width, whole = len(body[0]), line.strip()
+    bare = whole[mark.end() :] if (mark := _COMMENT.match(whole)) else whole  # as NumPy writes it
+    ways = [each(text) for text in (bare, whole) for each in (split, *_SPLITTERS)]
+    if names := next((way for way in ways if len(way) == width), None):
         return names
-    return next((["", *way] for way in ways if len(way) + 1 == len(numeric) and not mark), None)
+    first = [row[0] for row in body]
+    counter = first == [str(n) for n in range(1, len(first) + 1)]
+    if not mark and (line[0] in ' "' or counter or not any(map(FIGURE.match, first))):
+        return next((["", *way] for way in ways if len(way) + 1 == width), None)
+    return None  # a title, though it may have as many words
+
+
+def has_delimiting_comma(line: str) -> bool:
+    """Whether a comma is outside quotes, numbers such as 1,5 and names such as Lee, Ann."""
+    cells = _ANY_GAP.findall(re.sub(r", (?=[^\W\d])", " ", line))
+    marked = [cell for cell in cells if "," in cell and not re.fullmatch(_QUOTED, cell)]
+    return bool(marked) and not classify_cells([marked], len(marked))[0].all()
 
 
 def is_table(spacing: Spacing, head: Sequence[str]) -> bool:
     """Whether the lines are rows. Sentences, names and addresses have spaces and numbers too."""
     titles = sum(not _is_comment(line) for line in head[: spacing.top]) - bool(spacing.header)
-    if spacing.width < 2 or not spacing.rows or titles > TITLE_LINES:
+    room = max(TITLE_LINES, len(spacing.rows)) if spacing.numeric.all() else TITLE_LINES
+    if spacing.width < 2 or not spacing.rows or titles > room:
         return False
     body = [line.strip() for line in head[spacing.top :] if not _is_comment(line)]
     columns = list(zip(*spacing.rows, strict=True))
@@ -165,6 +198,11 @@ def _is_one_word(column: Sequence[str]) -> bool:
     return len(set(column)) == 1 and len(word) > 1 and word.replace(" ", "").isalpha()
 
 
+def _fits(row: list[str], spacing: Spacing) -> bool:
+    number, _ = classify_cells([row], spacing.width)
+    return len(row) == spacing.width and bool(number[0, spacing.numeric].all())
+
+
 def read_spaced(text: str, spacing: Spacing, source: Source) -> Table:
     return read_delimited("\n".join(_with_tabs(text, spacing, source)), "\t", source)
 
@@ -184,9 +222,13 @@ def _with_tabs(text: str, spacing: Spacing, source: Source) -> Iterator[str]:
         if len(line) > MAX_COLUMNS:
             check_columns(len(line.split(maxsplit=MAX_COLUMNS)), source.name)
         cells = split(line)
-        if len(cells) == width and cells[0] != "#":
+        # Where the rows start with names, such as the words of a vocabulary, one may be "#".
+        comment = line.startswith(("#", "% ")) and (
+            spacing.numeric[0] or (_is_comment(line) and not _fits(cells, spacing))
+        )
+        if len(cells) == width and not comment:
             yield "\t".join(cells).replace('\\"', '""')
-        elif not line or _is_comment(line):
+        elif comment or not line:
             yield ""
         elif FOOTNOTE.match(line):
             yield " ".join(cells)
