@@ -54,6 +54,9 @@ def test_close_to_the_local_command_and_predict_agrees(run, frame, on):
     far, near = (load_model(name).preparation for name in ("far", "near"))
     np.testing.assert_allclose(far.centre + far.scale, near.centre + near.scale)
 
+    modes = {path.stat().st_mode for path in Path("out").iterdir()}
+    assert modes == {Path("local.parquet").stat().st_mode}
+
     Path("again").mkdir()
     assert "1,600 rows in 4 of 4 clusters" in run(f"predict far in {on} -o again").err
     assert pd.read_parquet("again").equals(out.assign(is_exemplar=False))

@@ -1,13 +1,17 @@
 import csv
+import gc
 import io
 import json
 import os
+import tempfile
 import zipfile
+from compression import zstd
 from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pytest
+import xlsxwriter
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
@@ -56,8 +60,8 @@ def test_a_terminal_gets_no_control_codes(table, monkeypatch):
     terminal = io.StringIO()
     terminal.isatty = lambda: True
     monkeypatch.setattr("sys.stdout", terminal)
-    tables.write_table(table('{"t": "\\u001b[2J", "x": 1}', "in.jsonl"))
-    assert terminal.getvalue() == "t,x\n\\x1b[2J,1\n"
+    tables.write_table(table('{"t": "\\u001b[2J\\u202e", "x": 1}', "in.jsonl"))
+    assert terminal.getvalue() == "t,x\n\\x1b[2J\\u202e,1\n"
 
 
 def test_a_second_run_overwrites_nothing_and_ignores_the_first(table):
@@ -141,3 +145,55 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(save):
         fail()
     assert path.read_text() == "old"
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_zstandard_output(table, tmp_path, suffix):
+    rows = table("x,t\n1,é\n")
+    tables.write_table(rows, plain := tmp_path / f"out.{suffix}")
+    tables.write_table(rows, packed := tmp_path / f"out.{suffix}.zst")
+    assert zstd.decompress(packed.read_bytes()) == plain.read_bytes()
+
+
+def test_a_workbook_that_needs_zip64(table, tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 1000)
+    tables.write_table(table("x,t\n1,a\n"), tmp_path / "out.xlsx")
+    assert tables.read(tmp_path / "out.xlsx").cells.to_pylist() == [{"x": 1, "t": "a"}]
+
+
+@pytest.fixture
+def no_scraps(tmp_path, monkeypatch):
+    """A folder that is also the temporary one, and has to end up empty with nothing to report."""
+    unraisable = []
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr("sys.unraisablehook", unraisable.append)
+    yield tmp_path
+    gc.collect()
+    assert (list(tmp_path.iterdir()), unraisable) == ([], [])
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, SystemExit])
+@pytest.mark.parametrize(
+    "step", [(xlsxwriter.worksheet.Worksheet, "write_number"), (zipfile.ZipFile, "write")]
+)
+def test_an_interrupted_workbook_leaves_nothing(no_scraps, monkeypatch, stop, step):
+    def interrupt(*_):
+        raise stop
+
+    monkeypatch.setattr(*step, interrupt)
+    with pytest.raises(stop):
+        tables.write_table(tables.Table(pa.table({"x": [1]}), "made"), no_scraps / "out.xlsx")
+
+
+@pytest.mark.parametrize("rows", [1, 150, 5000])
+def test_a_workbook_on_a_full_disk_leaves_nothing(no_scraps, rows):
+    resource = pytest.importorskip("resource")
+    table = tables.Table(pa.table({"x": range(rows)}), "made")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            tables.write_table(table, no_scraps / "out.xlsx")
+        gc.collect()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -9,15 +9,15 @@ from typing import IO
 
 import click
 
+from affinitas.runtime.terminal import escape_controls
+
 #: Failures that the user can put right. Any other is a fault of ours, and keeps its traceback.
 EXPECTED = (ValueError, OSError, MemoryError, ImportError)
-# Control codes, and the marks that reverse the direction of the text after them.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: object) -> str:
     """One line that a terminal shows rather than obeys."""
-    return _UNSAFE.sub(lambda match: repr(match[0])[1:-1], " ".join(str(text).split()))
+    return escape_controls(" ".join(str(text).split()))
 
 
 def complain(message: str) -> None:

@@ -10,7 +10,7 @@ lazy from matplotlib.figure import Figure
 
 from affinitas import tables
 
-from .messages import abandon, complain, explain
+from .messages import abandon, complain, count, explain
 from .screen import Screen
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -70,7 +70,18 @@ class Outputs:
             self._written += [path] * (path != "-")
 
     def rows(self, table: tables.Table) -> None:
-        self.write(self._table or "-", lambda path: tables.write_table(table, path, self.inputs))
+        guarded = 0
+
+        def save(path: str) -> None:
+            nonlocal guarded
+            guarded = tables.write_table(table, path, self.inputs)
+
+        self.write(self._table or "-", save)
+        if guarded:  # even under --quiet, since these cells differ from the input's
+            complain(
+                f"put an apostrophe before {count(guarded, 'cell')} of text that a spreadsheet "
+                "would take for a formula; .xlsx, .parquet and .jsonl need none"
+            )
 
     def picture(self, draw: Callable[[Axes], object]) -> None:
         def save(path: str) -> None:

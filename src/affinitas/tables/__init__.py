@@ -2,6 +2,7 @@
 
 from .atomic import atomic_write, check_writable
 from .columns import is_text, read_candidates, read_texts, read_weights
+from .embeddings import find_embeddings, read_embedding
 from .features import Features, Missing, Preparation, learn, prepare
 from .folder import Folder
 from .matrices import Similarities, read_matrix, read_new_triplets, read_triplets
@@ -23,11 +24,13 @@ __all__ = [
     "atomic_write",
     "check_destination",
     "check_writable",
+    "find_embeddings",
     "is_text",
     "learn",
     "prepare",
     "read",
     "read_candidates",
+    "read_embedding",
     "read_matrix",
     "read_new_triplets",
     "read_texts",

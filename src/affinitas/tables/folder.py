@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from .numbers import is_typed, notation
-from .parquet import open_parquet
+from .parquet import ParquetFile, common_schema, open_parquet, require_room
 from .source import blaming_damage, format_of
 from .table import Table, some
 
@@ -20,7 +20,8 @@ _PART_CELLS = 1 << 23
 class Part:
     """Some row groups of one file."""
 
-    fragment: Any
+    file: ParquetFile
+    groups: list[int]
     schema: pa.Schema
     decimal: str | None
     number: int  # among the parts
@@ -28,10 +29,13 @@ class Part:
     offset: int  # rows above it in the folder
 
     def read(self) -> Table:
-        name = self.fragment.path
+        name = str(self.file.place)
         with blaming_damage(name):
-            cells = self.fragment.to_table(schema=self.schema, use_threads=False)
-        return Table(cells, name, decimal=self.decimal, is_part=True, start=self.start)
+            require_room(self.file.measure(self.groups), name)
+            cells = self.file.read(self.schema, self.groups, use_threads=False)
+        return Table(
+            cells, name, decimal=self.decimal, is_part=True, start=self.start, is_typed=True
+        )
 
 
 class Folder:
@@ -50,17 +54,17 @@ class Folder:
         self.parts: list[Part] = []
         with blaming_damage(path):
             # Absolute, because workers have working directories of their own.
-            files, schema = open_parquet(place.absolute())
+            files = open_parquet(place.absolute())
+            schema = common_schema(files)
             for file in files:
                 top = self.rows
-                for groups, rows in _batches(file.row_groups, _PART_CELLS // max(len(schema), 1)):
+                for groups, rows in _batches(file.row_counts(), _PART_CELLS // max(len(schema), 1)):
                     where = len(self.parts), self.rows - top, self.rows
-                    fragment = file.subset(row_group_ids=groups)
-                    self.parts.append(Part(fragment, schema, decimal, *where))
+                    self.parts.append(Part(file, groups, schema, decimal, *where))
                     self.rows += rows
         if not self.rows:
             raise ValueError(f"{path} has no rows")
-        self.head = Table(schema.empty_table(), path, decimal=decimal)
+        self.head = Table(schema.empty_table(), path, decimal=decimal, is_typed=True)
 
     def each[T](self, function: Callable[[Table], T]) -> list[T]:
         return list(self.run(lambda part: function(part.read()), self.parts))
@@ -79,12 +83,12 @@ class Folder:
                 raise ValueError(f"{where} with either mark; pass --decimal . or --decimal ,")
 
 
-def _batches(groups: Iterable[Any], enough: int) -> Iterator[tuple[list[int], int]]:
+def _batches(row_counts: Iterable[int], enough: int) -> Iterator[tuple[list[int], int]]:
     """Runs of row groups, with the number of rows in each."""
     ids, rows = [], 0
-    for group in groups:
-        ids.append(group.id)
-        rows += group.num_rows
+    for group, count in enumerate(row_counts):
+        ids.append(group)
+        rows += count
         if rows > enough:
             yield ids, rows
             ids, rows = [], 0

@@ -1,7 +1,6 @@
 """JSON objects as rows: one to a line, or all in one array."""
 
 import json
-import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from .source import Source, lines
-from .table import Table, as_column, as_values
+from .spelling import as_json, json_objects
+from .table import Table, as_column
+
+_MAX_ABSENT = 100_000_000  # cells for keys that a record lacks, which cost what real ones do
 
 
 def read_records(source: Source) -> Table:
@@ -19,8 +21,13 @@ def read_records(source: Source) -> Table:
             raise ValueError(f"{source.name}: {place} is not a JSON object")
         records.append(record)
     names = dict.fromkeys(name for record in records for name in record)
+    if len(names) * len(records) - sum(map(len, records)) > _MAX_ABSENT:
+        raise ValueError(
+            f"{source.name} has {len(names):,} different keys in {len(records):,} records, and "
+            "each key is a column; give the records the same keys"
+        )
     columns = {name: as_column([record.get(name) for record in records]) for name in names}
-    return Table(pa.table(columns), source.name)
+    return Table(pa.table(columns), source.name, is_typed=True)
 
 
 def _parse(text: str, name: str) -> Iterator[tuple[str, Any]]:
@@ -43,17 +50,5 @@ def _decode(text: str, name: str, line: int) -> Any:
         raise ValueError(f"{name}: line {line} is nested too deeply") from None
 
 
-def json_lines(table: Table) -> Iterator[bytes]:
-    """UTF-8 in blocks."""
-    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-    for batch in table.batches():
-        rows = zip(*map(_json_values, batch.columns), strict=True)
-        yield "".join(f"{encode(dict(zip(table.names, r, strict=True)))}\n" for r in rows).encode()
-
-
-def _json_values(column: pa.ChunkedArray) -> list[Any]:
-    """JSON has no NaN or infinity."""
-    values = as_values(column)
-    if not pa.types.is_floating(column.type):
-        return values
-    return [None if v is None or math.isnan(v) else str(v) if math.isinf(v) else v for v in values]
+def json_lines(rows: pa.Table) -> pa.ChunkedArray:
+    return json_objects({name: as_json(rows[name]) for name in rows.column_names})

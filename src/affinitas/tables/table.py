@@ -10,11 +10,15 @@ from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .spelling import as_text as as_text
+from .spelling import spell_duration
+from .vectors import abridge, embedding_width
+
 OUTPUT_COLUMNS = ("cluster", "exemplar_row", "is_exemplar", "similarity")
-_BATCH_CELLS = 1 << 19
+_BATCH_CELLS, _BATCH_BYTES = 1 << 19, 1 << 22
+_MAX_KEYS = 1000  # objects with more are keyed by data, and every row would hold every key
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,8 @@ class Table:
     is_part: bool = False  # of a larger table, so it may well lack weights or complete rows
     start: int = 0  # rows of the source above these
     parsed: dict[str, Any] | None = None  # where `numbers` keeps its results, if it should
+    is_typed: bool = False  # the file marked its text as text, which CSV cannot do
+    copies: tuple[str, ...] = ()  # added columns that repeat the user's text
 
     def __len__(self) -> int:
         return int(self.cells.num_rows)
@@ -48,7 +54,8 @@ class Table:
 
     def batches(self) -> Iterator[pa.Table]:
         """The rows in runs that are small enough to hold as Python objects."""
-        size = max(256, _BATCH_CELLS // len(self.names))
+        by_cells = max(256, _BATCH_CELLS // len(self.names))
+        size = min(by_cells, 1 + len(self) * _BATCH_BYTES // max(self.cells.nbytes, 1))
         return (self.cells.slice(start, size) for start in range(0, len(self), size))
 
     def find(self, name: str) -> str:
@@ -61,7 +68,9 @@ class Table:
         return alike[0]
 
     def text(self, name: str) -> pa.ChunkedArray:
-        return as_text(self.cells[name])
+        """A column as a person reads it, so with only the start of each embedding."""
+        column = self.cells[name]
+        return abridge(column) if embedding_width(column) else as_text(column)
 
     def cell(self, name: str, row: int) -> str:
         """A cell and its place, for a message. Rows count from 1 below the header."""
@@ -92,39 +101,11 @@ def from_array(array: NDArray[Any], source: str) -> Table:
     return Table(pa.table(columns), source, has_header=False)
 
 
-def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Any column as strings, with "" for nulls."""
-    text = None
-    if not pa.types.is_duration(column.type):  # which Arrow would spell as a count of its unit
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            text = pc.cast(column, pa.string())
-    if text is None:
-        text = pa.chunked_array([map(_spell, as_values(column))], pa.string())
-    if pa.types.is_timestamp(column.type) or pa.types.is_time(column.type):
-        text = pc.replace_substring_regex(text, r"\.0+($|[-+Z])", r"\1")
-    return pc.fill_null(text, "")
-
-
-def as_values(column: pa.ChunkedArray) -> list[Any]:
-    """Any column as Python's own values, the same with or without pandas."""
-    kind = column.type
-    if pa.types.is_float32(kind):  # so that 1.1 does not become 1.100000023841858
-        column = column.cast(pa.string()).cast(pa.float64())
-    elif pa.types.is_duration(kind) and kind.unit == "ns":
-        column = column.cast(pa.duration("us"), safe=False)
-    elif getattr(kind, "unit", None) == "ns":
-        coarser = pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else pa.time64("us")
-        try:
-            column = column.cast(coarser)
-        except pa.ArrowInvalid:  # finer than Python's times
-            column = column.cast(pa.string())
-    return list(column.to_pylist())
-
-
 def as_column(values: Sequence[Any]) -> pa.Array:
     """Python values as a typed column, or as text where no one type keeps them all."""
     kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) == 1 or kinds == {int, float}:
+    keys = set().union(*filter(None, values)) if kinds == {dict} else ()
+    if (len(kinds) == 1 or kinds == {int, float}) and len(keys) <= _MAX_KEYS:
         with suppress(pa.ArrowException, OverflowError):
             column = pa.array(values)
             if "struct<>" not in str(column.type):  # Parquet cannot hold an empty object
@@ -134,11 +115,10 @@ def as_column(values: Sequence[Any]) -> pa.Array:
 
 def _spell(value: object) -> str | None:
     if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        finite = json.loads(json.dumps(value), parse_constant=lambda _: None)
+        return json.dumps(finite, ensure_ascii=False)
     if isinstance(value, datetime.timedelta):
-        day = datetime.timedelta(1)
-        hours, rest = str(abs(value) % day).split(":", 1)
-        return f"{'-' * (value.days < 0)}{24 * abs(value).days + int(hours)}:{rest}"
+        return spell_duration(value // datetime.timedelta.resolution, "us")
     return None if value is None else str(value)
 
 

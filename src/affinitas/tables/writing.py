@@ -1,27 +1,34 @@
 """The user's rows with their clusters, in the format that the extension names."""
 
 import gzip
+import io
 import os
-import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
+lazy from compression import zstd
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from affinitas.runtime.terminal import escape_controls
+
 from .atomic import atomic_write, check_writable
+from .formulas import guard_formulas
 from .parquet import write_parquet
 from .records import json_lines
 from .source import StrPath, format_of
+from .spelling import as_text, join
 from .spreadsheet import check_fits, write_workbook
-from .table import OUTPUT_COLUMNS, Table, as_text
+from .table import OUTPUT_COLUMNS, Table
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_THREADS = 4  # that spell rows; more would wait for the disk
 
 
 def with_clusters(
@@ -59,7 +66,8 @@ def with_clusters(
     cells = table.cells
     for name, values in columns.items():
         cells = cells.append_column(name + suffix, pa.array(np.asarray(values)).take(picks))
-    return replace(table, cells=cells)
+    copies = () if canonical is None else (f"canonical{suffix}",)
+    return replace(table, cells=cells, copies=table.copies + copies)
 
 
 def check_destination(
@@ -73,23 +81,35 @@ def check_destination(
             check_fits(table)
 
 
-def write_table(table: Table, path: StrPath | None = None, inputs: Iterable[StrPath] = ()) -> None:
-    """Write to a file, or as CSV to standard output if `path` is `None` or `-`."""
-    if (file := _file(path)) is None:
-        _print(_delimited(table, ","))
-        return
-    kind = _output_format(file)
+def write_table(table: Table, path: StrPath | None = None, inputs: Iterable[StrPath] = ()) -> int:
+    """Write to a file, or as CSV to standard output if `path` is `None` or `-`.
+
+    Returns how many cells of a CSV or TSV file got an apostrophe, to keep them from being formulas.
+    """
+    file = _file(path)
+    kind = "csv" if file is None else _output_format(file)
+    table, guarded = guard_formulas(table) if kind in ("csv", "tsv") else (table, 0)
+    if file is None:
+        _print(_blocks(table, kind))
+        return guarded
     with atomic_write(file, inputs) as scratch:
         if kind == "excel":
             write_workbook(table, scratch)
         elif kind == "parquet":
             write_parquet(table, scratch)
         else:
-            delimiter = "\t" if kind == "tsv" else ","
-            blocks = json_lines(table) if kind == "jsonl" else _delimited(table, delimiter)
-            zipped = file.suffix.lower() == ".gz"
-            with gzip.open(scratch, "wb", 6) if zipped else scratch.open("wb") as stream:
-                stream.writelines(blocks)
+            with _create(scratch) as stream:
+                stream.writelines(_blocks(table, kind))
+    return guarded
+
+
+def _create(path: Path) -> io.BufferedIOBase:
+    match path.suffix.lower():
+        case ".gz":
+            return gzip.open(path, "wb", 6)
+        case ".zst":
+            return zstd.open(path, "wb")
+    return path.open("wb")
 
 
 def _file(path: StrPath | None) -> Path | None:
@@ -101,18 +121,29 @@ def _output_format(path: Path) -> str:
     if kind and (kind in ("csv", "tsv", "jsonl") or suffix in (".xlsx", ".parquet", ".pq")):
         return kind
     raise ValueError(
-        f"cannot write {path}: end the name in .csv, .tsv or .jsonl (with or without .gz), "
-        ".xlsx or .parquet"
+        f"cannot write {path}: end the name in .csv, .tsv or .jsonl (with or without .gz or "
+        ".zst), .xlsx or .parquet"
     )
 
 
-def _delimited(table: Table, delimiter: str) -> Iterator[bytes]:
-    """UTF-8 in blocks. Arrow's own writer would put quotes around every cell of text."""
-    header = pa.table({name: [name] for name in table.names})
-    for batch in chain([header], table.batches()):
-        cells = [_quote(column, delimiter) for column in batch.columns]
-        rows = pc.binary_join_element_wise(*cells, delimiter).to_pylist()
-        yield ("\n".join(rows) + "\n").encode()
+def _blocks(table: Table, kind: str) -> Iterator[bytes]:
+    """The lines of a text format, as UTF-8 in blocks."""
+    spell: Callable[[pa.Table], pa.ChunkedArray] = json_lines
+    batches = table.batches()
+    if kind != "jsonl":
+        spell = partial(_delimited, delimiter="\t" if kind == "tsv" else ",")
+        batches = chain([pa.table([[name] for name in table.names], names=table.names)], batches)
+
+    def encode(batch: pa.Table) -> bytes:
+        return b"\n".join([*spell(batch).cast(pa.large_binary()).to_pylist(), b""])
+
+    with ThreadPoolExecutor(min(_THREADS, pa.cpu_count())) as pool:
+        yield from pool.map(encode, batches, buffersize=_THREADS)
+
+
+def _delimited(rows: pa.Table, delimiter: str) -> pa.ChunkedArray:
+    """Arrow's own writer would put quotes around every cell of text."""
+    return join(*(_quote(column, delimiter) for column in rows.columns), between=delimiter)
 
 
 def _quote(column: pa.ChunkedArray, delimiter: str) -> pa.ChunkedArray:
@@ -122,13 +153,13 @@ def _quote(column: pa.ChunkedArray, delimiter: str) -> pa.ChunkedArray:
     needed = pc.match_substring_regex(text, rf'["\r\n{delimiter}]')
     if not pc.any(needed).as_py():
         return text
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    quoted = join('"', pc.replace_substring(text, '"', '""'), '"')
     return pc.if_else(needed, quoted, text)
 
 
 def _print(blocks: Iterable[bytes]) -> None:
-    if sys.stdout.isatty():  # a terminal would obey control codes in the user's text
-        sys.stdout.writelines(_CONTROL.sub(lambda m: repr(m[0])[1:-1], b.decode()) for b in blocks)
+    if sys.stdout.isatty():
+        sys.stdout.writelines(escape_controls(block.decode()) for block in blocks)
     else:
         sys.stdout.flush()
         sys.stdout.buffer.writelines(blocks)

@@ -1,5 +1,6 @@
 """The two commands. Both end with the workers assigning and writing the rows."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from affinitas.cli.screen import Screen
 from affinitas.runtime.arrays import Indices
 from affinitas.saved import Model, load_model
 from affinitas.saved import save_model as save
+from affinitas.tables.atomic import WRITE, allowing
 from affinitas.tables.folder import Part
 from affinitas.tables.parquet import write_parquet
 
@@ -75,12 +77,26 @@ def _write(
     folder: tables.Folder, model: Model, reading: Reading, path: str, fitted: bool
 ) -> Indices:
     """Write every row with its cluster, and count each cluster's rows."""
-    with tables.atomic_write(path, [reading.file], folder=True) as scratch:
+    with tables.atomic_write(path, [reading.file], folder=True) as scratch, ExitStack() as loans:
+        # Made here, so that they are this user's own whoever the workers run as.
+        files = [_file_of(part, scratch) for part in folder.parts]
+        for file in files:
+            file.touch()
+            loans.enter_context(allowing(file, WRITE))
         task = partial(_write_part, model, reading.missing, fitted, scratch)
         sizes: Indices = np.sum(list(folder.run(task, folder.parts)), axis=0)
-        if len(list(scratch.iterdir())) != len(folder.parts):
-            raise OSError(f"what the workers wrote to {path} is not all to be seen from here")
+        for file in files:
+            with file.open("rb") as written:  # a network file system caches sizes until now
+                if not written.read(1):
+                    raise OSError(
+                        f"what the workers wrote to {path} is not all to be seen from here"
+                    )
     return sizes
+
+
+def _file_of(part: Part, scratch: Path) -> Path:
+    """Names of one length, so that their order is that of the rows."""
+    return scratch / f"part-{part.number:08}.parquet"
 
 
 def _write_part(
@@ -100,6 +116,5 @@ def _write_part(
         is_exemplar=is_exemplar,
         similarity=similarity,
     )
-    # Names of one length, so that their order is that of the rows.
-    write_parquet(rows, scratch / f"part-{part.number:08}.parquet")
+    write_parquet(rows, _file_of(part, scratch))
     return np.bincount(labels[labels >= 0], minlength=len(places))

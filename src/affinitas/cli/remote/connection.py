@@ -61,5 +61,10 @@ def _attempt(function: Callable[[Part], Any], part: Part) -> Any:
         return function(part)
     except FileNotFoundError as error:
         return OSError(f"the workers must see the folders at the same paths as here: {error}")
-    except (ValueError, OSError) as error:
+    except PermissionError as error:
+        return OSError(
+            "the user that the workers run as must be allowed to read the input, and to enter the "
+            f"folders above the output: {error}"
+        )
+    except (ValueError, OSError, MemoryError) as error:
         return error
