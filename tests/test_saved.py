@@ -6,9 +6,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    RobustScaler,
+    StandardScaler,
+)
 
 from affinitas import AffinityPropagation
 from affinitas.saved import load_model, save_model
@@ -132,8 +145,8 @@ def test_what_cannot_be_saved_leaves_the_file_alone(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    rewrite(path, {"version": 2, "affinity": "unheard of"})
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+    rewrite(path, {"version": 3, "affinity": "unheard of"})
+    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
         load_model(path)
 
 
@@ -189,3 +202,90 @@ def test_version_1_files_still_open(name, new, labels, similarity):
     found = model.nearest_exemplar(new, missing="impute")
     assert list(found[0]) == labels
     assert found[1] == pytest.approx(similarity, abs=1e-3)
+
+
+def test_an_arrow_table_or_a_polars_frame_is_read_by_name(path):
+    columns = dict(zip("abc", X.T, strict=True))
+    for wrap in (pa.table, pl.DataFrame):
+        estimator = AffinityPropagation(n_clusters=3).fit(wrap(columns))
+        save_model(path, estimator)
+        for read in (pa.table, pa.record_batch, pl.DataFrame):
+            turned = read({name: columns[name] for name in "cab"})
+            assert list(load_model(path).predict(turned)) == list(estimator.labels_)
+
+
+def test_parameters_set_after_the_fit_are_not_saved(path):
+    estimator = AffinityPropagation(n_clusters=5).fit(X)
+    save_model(path, estimator.set_params(affinity="cosine"))
+    assert list(load_model(path).predict(X)) == list(estimator.labels_)
+
+
+def test_distances_are_saved_with_the_model(path):
+    estimator = AffinityPropagation(affinity="precomputed", distances=True, n_clusters=3)
+    save_model(path, estimator.fit(cdist(X, X)))
+    expected = cdist(NEW, X[estimator.cluster_centers_indices_]).argmin(axis=1)
+    assert list(load_model(path).predict(cdist(NEW, X))) == list(expected)
+
+
+@pytest.mark.parametrize(
+    "scalers",
+    [
+        [StandardScaler()],
+        [StandardScaler(with_mean=False), "passthrough"],
+        [RobustScaler(), MaxAbsScaler(clip=True)],
+        [MinMaxScaler((-1, 3), clip=True)],
+    ],
+    ids=str,
+)
+def test_a_pipeline_is_saved_with_its_scalers(path, scalers):
+    train, new = (
+        pd.DataFrame(each * [1, 90, 0.01] + 7, columns=list("abc")) for each in (X, 2 * NEW)
+    )
+    pipeline = make_pipeline(*scalers, AffinityPropagation(n_clusters=6)).fit(train)
+    save_model(path, pipeline)
+    model = load_model(path)
+    assert list(model.predict(new[list("cab")])) == list(pipeline.predict(new))
+    np.testing.assert_allclose(model.transform(new.to_numpy()), pipeline.transform(new))
+    assert model.score(new) == pytest.approx(pipeline.score(new))
+
+
+def test_a_pipeline_keeps_sparse_rows_sparse(path):
+    pipeline = make_pipeline(MaxAbsScaler(), AffinityPropagation(n_clusters=4)).fit(WIDE * 30)
+    save_model(path, pipeline)
+    assert list(load_model(path).predict(WIDE * 30)) == list(pipeline[-1].labels_)
+
+
+def test_a_step_that_cannot_be_saved_is_named(path):
+    with pytest.raises(ValueError, match="PCA cannot be saved"):
+        save_model(path, make_pipeline(PCA(2), AffinityPropagation()).fit(X))
+
+
+def test_a_loaded_model_is_a_step_that_fitting_leaves_alone(path):
+    model = load_model(path)
+    pipeline = clone(make_pipeline(FunctionTransformer(np.negative), model)).fit(NEW)
+    assert list(pipeline.predict(-X)) == list(model.predict(X))
+
+
+def test_python_users_hear_of_python_options(path):
+    gaps = pd.DataFrame([[1, np.nan, 3], [1, 2, 3]], columns=list("abc"))
+    preparation = Preparation(("a", "b", "c"), (0.0,) * 3, (1.0,) * 3, (0.0,) * 3)
+    for model in (load_model(path), replace(load_model(path), preparation=preparation)):
+        with pytest.raises(ValueError, match="missing='skip'") as caught:
+            model.predict(gaps)
+        assert "--" not in str(caught.value)
+
+
+def test_an_array_that_claims_more_than_it_holds_is_refused(path):
+    with zipfile.ZipFile(path, "a") as archive, archive.open("huge.npy", "w") as member:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**7)}
+        np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(path)
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
+    monkeypatch.setattr("affinitas.saved.archive._UNPACKED", 10**6)
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("zeros.npy", bytes(2 * 10**6))
+    with pytest.raises(ValueError, match="over the limit"):
+        load_model(path)

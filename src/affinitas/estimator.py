@@ -2,31 +2,45 @@
 
 import warnings
 from functools import partial
+from operator import is_
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from affinitas import inputs
+from affinitas import inputs, metrics
+from affinitas.metrics.base import Metric, PointSet
+from affinitas.model import Model, total_similarity
 from affinitas.progress import progress_bar
 from affinitas.runtime import memory, threads
 from affinitas.runtime.arrays import Flags, Floats, Indices
-from affinitas.similarity import metrics
+from affinitas.search.placement import on_device
 from affinitas.solve.granularity import scan
 from affinitas.solve.problem import Method, Result, Settings
 from affinitas.solve.task import Task
-lazy from affinitas.distributed.fitting import Partitions, nearest
-lazy from affinitas.distributed.tasks import Space
+lazy from affinitas.distributed import blocks, fitting, predicting, tasks
 
 #: Up to this many points, a fit keeps what it needs to build `affinity_matrix_` later.
 MATRIX_POINTS = 32_768
+_KEPT = ("_model", "_training")
 
 
-class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class AffinityPropagation(
+    AutoRequestMixin,  # type: ignore[misc]
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    ClusterMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
     """Cluster points around exemplars chosen from among them.
 
     Maximises the net similarity: the exemplars' preferences plus every other point's similarity
@@ -48,6 +62,10 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
         "euclidean" (minus the squared distance), "l2", "manhattan", "cosine", "correlation",
         "haversine", "minimax", "levenshtein", "jaro_winkler", "precomputed", or a function
         `f(point, exemplar)` of two points or, much faster, of two blocks of points.
+    distances : bool, optional
+        True if the precomputed matrix or the function gives distances, whose negatives are then
+        the similarities. The matrix may then also be condensed or triangular. By default, numbers
+        that look like distances are refused; False takes them as similarities without a look.
     damping : "auto" or float in [0.5, 1), default="auto"
         The share of each message kept from one iteration to the next.
     max_iter : int, optional
@@ -117,7 +135,8 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
         preference: Any = None,
         preference_quantile: float | None = None,
         n_clusters: int | None = None,
-        affinity: inputs.Affinity = "euclidean",
+        affinity: metrics.Affinity = "euclidean",
+        distances: bool | None = None,
         damping: float | str = "auto",
         max_iter: int | None = None,
         convergence_iter: int | None = None,
@@ -135,6 +154,7 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
         self.preference_quantile = preference_quantile
         self.n_clusters = n_clusters
         self.affinity = affinity
+        self.distances = distances
         self.damping = damping
         self.max_iter = max_iter
         self.convergence_iter = convergence_iter
@@ -150,13 +170,13 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.affinity == "precomputed"
-        tags.input_tags.string = self.affinity in metrics.STRING_METRICS
-        tags.input_tags.sparse = not tags.input_tags.string
+        takes = self.affinity in metrics.NAMES and metrics.resolve(self.affinity).takes
+        tags.input_tags.pairwise, tags.input_tags.string = takes == "pairs", takes == "strings"
+        tags.input_tags.sparse = takes != "strings"
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "labels_" in vars(self)
+        return "labels_" in vars(self) or "cluster_centers_" in vars(self)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, candidates: Any = None) -> Self:
         """Find the exemplars.
@@ -174,7 +194,7 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
             The points that may be exemplars.
         """
         inputs.check_parameters(**vars(self))
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_training"]:
+        for name in [name for name in vars(self) if name.endswith("_") or name in _KEPT]:
             delattr(self, name)
         with threads.limit(self.n_jobs), progress_bar(bool(self.verbose)) as progress:
             settings = Settings(
@@ -188,7 +208,8 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
                 progress=progress,
             )
             run = self._fit_distributed if inputs.is_distributed(X) else self._fit_here
-            self._keep(run(X, sample_weight, candidates, settings))
+            metric = metrics.resolve(self.affinity, self.distances)
+            self._keep(run(X, metric, sample_weight, candidates, settings))
         if not self.converged_:
             warnings.warn(self._advice(), ConvergenceWarning, stacklevel=2)
         return self
@@ -201,15 +222,15 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
         self.n_features_in_ = X.shape[1]
         return X
 
-    def _fit_here(self, X: Any, weight: Any, candidates: Any, settings: Settings) -> Result:
-        X, weight, allowed = inputs.check_points(
-            X, self.affinity, weight, candidates, self._validate
-        )
-        source = metrics.build(self.affinity, X)
+    def _fit_here(
+        self, X: Any, metric: Metric, weight: Any, candidates: Any, settings: Settings
+    ) -> Result:
+        points = inputs.check_points(X, metric, self._validate, textbook=settings.textbook)
+        weight, allowed = inputs.check_roles(len(points), weight, candidates)
         # A number is in the units of the weights; all else is relative to their mean.
         relative = self.n_clusters or isinstance(self.preference, str | None)
         task = Task(
-            metrics.on_device(source, self.device),
+            on_device(points.source, self.device),
             weight,
             inputs.plain(self.n_neighbors),
             merge=not settings.textbook,
@@ -222,17 +243,30 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
             np.where(allowed, preference, -np.inf), inputs.plain(self.n_clusters), settings
         )
 
-        precomputed = self.affinity == "precomputed"
-        if not precomputed:
-            self.cluster_centers_ = X[result.exemplars]
-            self._exemplars = source.select(np.empty(0, np.intp), result.exemplars)
-        if X.shape[0] <= MATRIX_POINTS:
-            self._training = self.affinity, X.copy() if self.copy and not precomputed else X
+        data, pairs = points.data, metric.takes == "pairs"
+        width = data.shape[1] if data.ndim == 2 else None
+        self._keep_model(
+            points.metric, result.exemplars, None if pairs else data[result.exemplars], width
+        )
+        if len(points) <= MATRIX_POINTS:
+            self._training = points.metric, data.copy() if self.copy and not pairs else data
         return result
 
-    def _fit_distributed(self, X: Any, weight: Any, candidates: Any, settings: Settings) -> Result:
+    def _keep_model(
+        self, metric: Metric, exemplars: Indices, points: Any, width: int | None
+    ) -> None:
+        columns = tuple(getattr(self, "feature_names_in_", ())) or None
+        self._model = Model(metric, exemplars, exemplars, points, width, columns)
+        if width is not None:
+            self.n_features_in_ = width
+        if points is not None:
+            self.cluster_centers_ = points.copy()
+
+    def _fit_distributed(
+        self, X: Any, metric: Metric, weight: Any, candidates: Any, settings: Settings
+    ) -> Result:
         needs_all_rows = {
-            f"affinity={self.affinity!r}": self.affinity not in metrics.VECTOR_METRICS,
+            f"affinity={self.affinity!r}": not metric.serves_partitions,
             "one preference for each point": inputs.per_point(self.preference),
             "method='exact'": self.method == "exact",
             "certify": self.certify,
@@ -240,21 +274,18 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
         }
         for option in (option for option, given in needs_all_rows.items() if given):
             raise ValueError(f"{option} needs the data in one process; pass X.compute() instead.")
-        parts = Partitions(X, weight, candidates, self._space(X, reset=True), settings.seed)
+        X, space = self._check_columns(X, reset=True), tasks.Space(metric, self.device)
+        parts = fitting.Partitions(X, weight, candidates, space, settings.seed)
         self._preference(parts.task, np.ones(len(parts.task.weight), bool), settings)
-        result, self.cluster_centers_ = parts.solve(
-            self.preference_, inputs.plain(self.n_clusters), settings
-        )
-        self._exemplars = metrics.build(self.affinity, self.cluster_centers_)
+        result, centres = parts.solve(self.preference_, inputs.plain(self.n_clusters), settings)
+        self._keep_model(metric, result.exemplars, centres, self.n_features_in_)
         return result
 
-    def _space(self, X: Any, *, reset: bool) -> Any:
-        """Check a Dask collection's columns, and describe the similarity for its workers."""
-        if X.ndim != 2:
-            raise ValueError(f"X must have two dimensions; got {X.ndim}.")
-        columns = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
-        validate_data(self, columns, reset=reset, ensure_min_samples=0)
-        return Space(str(self.affinity), self.device)
+    def _check_columns(self, X: Any, *, reset: bool) -> Any:
+        """A Dask collection whose columns are known, and as in the fit."""
+        X, no_rows = blocks.with_known_width(X)
+        validate_data(self, no_rows, reset=reset, ensure_min_samples=0)
+        return X
 
     def _preference(self, task: Task, allowed: Flags, settings: Settings) -> Any:
         """Set `preference_`, and return it in the task's unit of weight."""
@@ -310,19 +341,58 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
             "max_iter, or leave damping, max_iter and convergence_iter at their defaults."
         )
 
+    def as_model(self) -> Model:
+        """What `save_model` writes: the fitted metric, and the exemplars in `cluster_centers_`."""
+        check_is_fitted(self)
+        model, centres = vars(self).get("_model"), vars(self).get("cluster_centers_")
+        if model is not None and (model.points is None or _are_equal(centres, model.points)):
+            return model  # type: ignore[no-any-return]
+        # The user has set the centres, which then are no rows of the training data.
+        metric = model.metric if model else metrics.resolve(self.affinity, self.distances)
+        points = PointSet(metric, metric.validate(centres)) if model else metric.fit(centres)
+        numbers, data = np.arange(len(points)), points.data
+        width, columns = data.shape[1] if data.ndim == 2 else None, model and model.columns
+        if model and width != model.width:
+            raise ValueError(f"cluster_centers_ has {width} columns, but X had {model.width}.")
+        return Model(points.metric, numbers, numbers, data, width, columns)
+
+    def _new_points(self, X: Any) -> tuple[Model, Any]:
+        model = self.as_model()
+        if inputs.is_distributed(X) and model.metric.serves_partitions:
+            return model, self._check_columns(X, reset=False)
+        points = model.metric.validate(X, partial(validate_data, self, reset=False))
+        if model.width is not None:
+            model.check_width(points.shape[-1])
+        return model, points
+
     def nearest_exemplar(self, X: Any) -> tuple[Indices, Floats]:
         """The cluster of each row, as from `predict`, and its similarity to that exemplar."""
-        check_is_fitted(self)
-        if inputs.is_distributed(X) and self.affinity in metrics.VECTOR_METRICS:
-            centres = self.cluster_centers_
-            centres = centres.toarray() if sparse.issparse(centres) else centres
-            return nearest(X, centres, self._space(X, reset=False))
-        X = inputs.check_data(X, self.affinity, partial(validate_data, self, reset=False))
+        model, points = self._new_points(X)
+        if inputs.is_distributed(points):
+            return predicting.assign(points, model, self.device)
         with threads.limit(self.n_jobs):
-            if self.affinity == "precomputed":
-                source = metrics.build(self.affinity, X)
-                return source.select(None, self.cluster_centers_indices_).assign()
-            return metrics.on_device(self._exemplars, self.device).assign_new(X)
+            return model.assign(points, self.device)
+
+    def transform(self, X: Any) -> Floats:
+        """The distance from each row to each exemplar.
+
+        That is the plain distance under "euclidean", one minus a cosine, correlation or
+        Jaro-Winkler similarity, and otherwise minus the similarity.
+        """
+        model, points = self._new_points(X)
+        if inputs.is_distributed(points):
+            return predicting.distances(points, model)  # type: ignore[no-any-return]
+        with threads.limit(self.n_jobs):
+            return model.distances(points)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The weighted sum of each row's similarity to its exemplar; for "euclidean", minus the
+        inertia. As with `KMeans`, more clusters nearly always score higher."""
+        return total_similarity(np.asarray(self.nearest_exemplar(X)[1]), sample_weight)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.as_model().exemplars)
 
     def predict(self, X: Any) -> Indices:
         """The cluster of each row's most similar exemplar, or -1 if it may link to none.
@@ -341,9 +411,17 @@ class AffinityPropagation(AutoRequestMixin, ClusterMixin, BaseEstimator):  # typ
                 f"affinity_matrix_ is only offered for up to {MATRIX_POINTS:,} points in one "
                 "process. nearest_exemplar gives each point's similarity to its exemplar."
             )
-        affinity, X = self._training
-        if affinity == "precomputed":
+        metric, X = self._training
+        if metric.takes == "pairs" and not metric.distances:
             return X if sparse.issparse(X) else np.asarray(X)
         memory.require(8 * size**2, "affinity_matrix_", "Use nearest_exemplar instead.")
         with threads.limit(self.n_jobs):
-            return metrics.build(affinity, X).dense()
+            return metric.among(X).dense()
+
+
+def _are_equal(a: Any, b: Any) -> bool:
+    if type(a) is not type(b) or a.shape != b.shape:
+        return False
+    if sparse.issparse(a):
+        return not (a != b).nnz
+    return all(map(is_, a, b, strict=True)) if a.dtype == object else np.array_equal(a, b)

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from affinitas import inputs
+import numpy as np
+
+from affinitas import inputs, metrics
 from affinitas.estimator import AffinityPropagation
 from affinitas.runtime.arrays import Floats, how_many
-from affinitas.similarity import metrics
 from affinitas.solve.decode import require_choices
 from affinitas.solve.messages import Messages
 from affinitas.solve.problem import check_count
@@ -31,23 +32,28 @@ def affinity_propagation(
 
 
 def message_matrices(
-    S: Any, *, preference: Any = None, damping: float = 0.5, n_iter: int = 200
+    S: Any,
+    *,
+    preference: Any = None,
+    damping: float = 0.5,
+    n_iter: int = 200,
+    distances: bool | None = None,
 ) -> tuple[Floats, Floats]:
     """The responsibilities and availabilities after exactly `n_iter` iterations.
 
-    For teaching and diagnosis, on up to 5,000 points. `S` and `preference` are as for
+    For teaching and diagnosis, on up to 5,000 points. `S`, `preference` and `distances` are as for
     `affinity_propagation`. Exemplars are the points where the two diagonals sum to more than zero.
     Forbidden pairs have responsibility `-inf`, as does all of a barred point's column; a point
     with only one choice, or that is someone's only choice, gives that choice `+inf`.
     """
     inputs.check_parameters(preference=preference, damping=damping, max_iter=n_iter or 0)
-    S, weight, _ = inputs.check_points(S, "precomputed")
-    size = S.shape[0]
+    points = inputs.check_points(S, metrics.resolve("precomputed", distances), textbook=True)
+    size = len(points)
     if size > MESSAGE_POINTS:
         raise ValueError(f"message_matrices takes at most {MESSAGE_POINTS:,} points; got {size:,}.")
     if damping == "auto" or (isinstance(preference, str) and preference == "auto"):  # type: ignore[comparison-overlap]
         raise ValueError("message_matrices does not take 'auto'; give a number.")
-    task = Task(metrics.build("precomputed", S), weight, merge=False)
+    task = Task(points.source, np.ones(size), merge=False)
     if preference is None or isinstance(preference, str):
         preference = task.quantile(inputs.QUANTILES[preference or "median"], 0)
     problem = task.problem(inputs.check_preference(preference, size))

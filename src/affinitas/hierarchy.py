@@ -11,7 +11,6 @@ from affinitas import inputs
 from affinitas.estimator import AffinityPropagation
 from affinitas.runtime import memory, threads
 from affinitas.runtime.arrays import Floats, Indices, best_per_group, how_many, totals_by
-from affinitas.similarity import metrics
 from affinitas.solve.coarsen import central_members
 from affinitas.solve.decode import Assignment
 from affinitas.solve.problem import Problem
@@ -80,7 +79,8 @@ def exemplar_hierarchy(
     check_is_fitted(model, "labels_")
     if inputs.is_distributed(X) or inputs.is_distributed(model.labels_):
         raise ValueError("A hierarchy needs the data, and the fit, in one process.")
-    X, weight, allowed = inputs.check_points(X, model.affinity, sample_weight, candidates)
+    points = model.as_model().metric.fit(X)
+    weight, allowed = inputs.check_roles(len(points), sample_weight, candidates)
     exemplars, labels = model.cluster_centers_indices_, model.labels_
     if len(weight) != len(labels):
         raise ValueError(f"The model was fitted on {len(labels)} points, but X has {len(weight)}.")
@@ -89,7 +89,7 @@ def exemplar_hierarchy(
     leaves = len(exemplars)
     memory.require(24 * leaves**2, f"A hierarchy of {leaves:,} exemplars", "Fit fewer clusters.")
     with threads.limit(model.n_jobs):
-        task = Task(metrics.build(model.affinity, X), weight, merge=False)
+        task = Task(points.source, weight, merge=False)
         problem = task.problem(np.where(allowed, task.neutral, -np.inf), leaves)
         apart = task.source.select(exemplars, exemplars).distances(np.arange(leaves))
     sizes, power = totals_by(labels, weight), 2 if task.source.quadratic else 1

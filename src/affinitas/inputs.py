@@ -1,19 +1,21 @@
 """Checking what users pass, with errors that name the cause."""
 
-import sys
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_array, check_random_state
 
-from affinitas.runtime.arrays import Array, Flags, Floats, slices
-from affinitas.similarity.metrics import METRICS, STRING_METRICS
+from affinitas import metrics
+from affinitas.metrics import polarity
+from affinitas.metrics.base import Metric, PointSet
+from affinitas.metrics.checking import from_tensor
+from affinitas.runtime.arrays import Flags, Floats
 
-Affinity = str | Callable[..., Any]
+#: A distance further below zero than this is no rounding error.
+_NEGATIVE = 1e-6
 #: The named preferences that are quantiles of the similarities.
 QUANTILES = {"min": 0.0, "median": 0.5, "max": 1.0}
 
@@ -39,8 +41,8 @@ _RULES: dict[str, tuple[str, Callable[[Any], Any]]] = {
     ),
     "preference_quantile": ("None or in [0, 1]", lambda v: v is None or _within(v, 0, 1)),
     "affinity": (
-        f"a function or one of {', '.join(map(repr, METRICS))}",
-        lambda v: callable(v) or _named(v, *METRICS),
+        f"a function or one of {', '.join(map(repr, metrics.NAMES))}",
+        lambda v: callable(v) or _named(v, *metrics.NAMES),
     ),
     "damping": (
         "'auto' or in the range [0.5, 1)",
@@ -50,6 +52,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], Any]]] = {
         "'auto', 'exact' or 'approximate'",
         lambda v: _named(v, "auto", "exact", "approximate"),
     ),
+    "distances": ("None, True or False", lambda v: v is None or _FLAG[1](v)),
     "n_jobs": ("None or an integer other than 0", lambda v: v is None or (_whole(v) and v != 0)),
     "verbose": ("True, False or an integer", lambda v: isinstance(v, Integral | np.bool_)),
     **dict.fromkeys(("n_clusters", "max_iter", "convergence_iter", "n_neighbors"), _COUNT),
@@ -82,44 +85,39 @@ def is_distributed(data: Any) -> bool:
     return hasattr(data, "__dask_graph__") and hasattr(data, "to_delayed")
 
 
-def _from_tensor(data: Any) -> Any:
-    torch = sys.modules.get("torch")
-    if torch is None or not torch.is_tensor(data):
-        return data
-    tensor = data.detach().cpu()
-    # NumPy has no bfloat16.
-    return (
-        tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor
-    ).numpy()
-
-
-def check_data(data: Any, affinity: Affinity, check: Callable[..., Any] = check_array) -> Any:
-    """Points as their source takes them. `check` validates numeric matrices."""
-    data = _from_tensor(data)
-    if affinity == "precomputed":
-        return check(data, accept_sparse=True, ensure_all_finite=False)
-    if affinity in STRING_METRICS:
-        return _strings(data, affinity)
-    if callable(affinity) and not (sparse.issparse(data) or _is_matrix(data)):
-        return _objects(data)
-    return check(data, accept_sparse="csr")
-
-
 def check_points(
-    data: Any,
-    affinity: Affinity,
-    sample_weight: Any = None,
-    candidates: Any = None,
-    check: Callable[..., Any] = check_array,
-) -> tuple[Any, Floats, Flags]:
-    """Points to fit, their weights, and which of them may be exemplars."""
-    data = check_data(data, affinity, check)
-    if affinity == "precomputed":
-        _check_square(data)
-    size = data.shape[0]
+    data: Any, metric: Metric, check: Callable[..., Any] = check_array, *, textbook: bool = False
+) -> PointSet:
+    """Points to fit. `check` validates numeric matrices, and `textbook` mode only warns."""
+    if isinstance(data, PointSet):
+        return data
+    points = metric.fit(data, check)
+    if not metric.is_supplied or (metric.distances is not None and not metric.distances):
+        return points
+    what = "affinity function" if metric.takes == "objects" else "matrix"
+    if metric.distances:
+        if len(first := polarity.first_numbers(points.source)) and np.median(first) > _NEGATIVE:
+            raise ValueError(
+                f"distances=True was given, but the {what} has negative numbers. If higher means "
+                "closer, pass distances=False."
+            )
+    elif polarity.holds_distances(points.source):
+        message = (
+            f"The {what} seems to hold distances, where higher means farther, but Affinity "
+            "Propagation takes similarities. Pass distances=True, or distances=False if higher "
+            "does mean closer."
+        )
+        if not textbook:
+            raise ValueError(message)
+        warnings.warn(message, stacklevel=4)
+    return points
+
+
+def check_roles(size: int, sample_weight: Any, candidates: Any) -> tuple[Floats, Flags]:
+    """The points' weights, and which of them may be exemplars."""
     weight = check_weights(sample_weight, size)
     require_weight(weight.sum())
-    return data, weight, check_candidates(candidates, size)
+    return weight, check_candidates(candidates, size)
 
 
 def require_weight(total: float) -> None:
@@ -127,58 +125,9 @@ def require_weight(total: float) -> None:
         raise ValueError("Every sample_weight is zero; at least one must be positive.")
 
 
-def _is_matrix(data: Any) -> bool:
-    try:
-        array = np.asarray(data)
-    except ValueError:  # rows of different lengths
-        return False
-    return array.ndim == 2 and array.dtype.kind in "biuf"
-
-
-def _objects(data: Any) -> Array:
-    if isinstance(data, str | bytes) or not hasattr(data, "__len__"):
-        raise ValueError(f"X must be a sequence of points; got a {type(data).__name__}.")
-    if not len(data):
-        raise ValueError("X is empty: there are no points to cluster.")
-    return np.fromiter(np.asarray(data) if hasattr(data, "ndim") else data, object, len(data))
-
-
-def _strings(data: Any, affinity: Affinity) -> Array:
-    column = getattr(data, "ndim", 1) == 2 and data.shape[1] == 1
-    items = _objects(np.asarray(data)[:, 0] if column else data)
-    for i, item in enumerate(items):
-        if not isinstance(item, str):
-            raise ValueError(f"{affinity!r} takes a list of strings, but item {i} is {item!r}.")
-    return items
-
-
-def _check_square(matrix: Any) -> None:
-    """Refuse a similarity matrix that is not square, and warn of one that holds distances."""
-    size = matrix.shape[0]
-    if matrix.shape[1] != size:
-        raise ValueError(f"The matrix of similarities must be square; got shape {matrix.shape}.")
-    if size < 2 or matrix.diagonal().any():
-        return
-    if sparse.issparse(matrix):
-        stored = matrix.tocoo()
-        off_diagonal = stored.data[stored.row != stored.col]
-        suspect = 0 < len(off_diagonal) <= stored.nnz - size and off_diagonal.min() > 0
-    else:
-        # Identical points put a few zeros among distances.
-        rows = matrix[:: max(1, size // 8)]
-        suspect = np.count_nonzero(rows > 0) >= 0.75 * len(rows) * (size - 1)
-        suspect = suspect and all(matrix[part].min() >= 0 for part in slices(size, 256))
-    if suspect:
-        warnings.warn(
-            "This matrix looks like distances: its diagonal is zero and the rest is positive. "
-            "Affinity Propagation takes similarities, where higher means closer, so negate it.",
-            stacklevel=4,
-        )
-
-
 def _per_point(name: str, values: Any, size: int) -> Floats:
     try:
-        array = np.array(_from_tensor(values), dtype=np.float64)
+        array = np.array(from_tensor(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numeric: {error}.") from None
     if array.shape not in ((), (size,)):
@@ -193,11 +142,11 @@ def _per_point(name: str, values: Any, size: int) -> Floats:
 
 
 def per_point(preference: Any) -> bool:
-    return bool(np.size(_from_tensor(preference)) > 1)
+    return bool(np.size(from_tensor(preference)) > 1)
 
 
 def check_preference(preference: Any, size: int) -> Floats:
-    preference = _from_tensor(preference)
+    preference = from_tensor(preference)
     single = np.shape(preference) == (1,)
     return _per_point("preference", np.ravel(preference)[0] if single else preference, size)
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from affinitas import inputs
+from affinitas import inputs, metrics
 from affinitas.progress import progress_bar
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Array, Flags, Floats, Indices
-from affinitas.similarity import metrics
+from affinitas.search.placement import on_device
 from affinitas.solve.decode import Assignment, assign
 from affinitas.solve.granularity import scan
 from affinitas.solve.problem import NoExemplarError, Settings
@@ -84,21 +84,24 @@ def _assign(task: Task, own: Floats, exemplars: Indices) -> Assignment:
 
 def _task(
     X: Any,
-    affinity: inputs.Affinity,
+    affinity: metrics.Affinity,
+    distances: bool | None,
     sample_weight: Any,
     candidates: Any,
     n_neighbors: int | None,
     device: Any,
 ) -> tuple[Task, Flags]:
-    X, weight, allowed = inputs.check_points(X, affinity, sample_weight, candidates)
-    source = metrics.on_device(metrics.build(affinity, X), device)
+    points = inputs.check_points(X, metrics.resolve(affinity, distances))
+    weight, allowed = inputs.check_roles(len(points), sample_weight, candidates)
+    source = on_device(points.source, device)
     return Task(source, weight, inputs.plain(n_neighbors), unit=float(weight.mean())), allowed
 
 
 def preference_path(
     X: Any,
     *,
-    affinity: inputs.Affinity = "euclidean",
+    affinity: metrics.Affinity = "euclidean",
+    distances: bool | None = None,
     sample_weight: Any = None,
     candidates: Any = None,
     n_neighbors: int | None = None,
@@ -112,9 +115,13 @@ def preference_path(
     One search passes through all counts, so this takes a few times as long as one fit. The
     parameters are those of `AffinityPropagation` and its `fit`.
     """
-    inputs.check_parameters(affinity=affinity, n_neighbors=n_neighbors, n_jobs=n_jobs)
+    inputs.check_parameters(
+        affinity=affinity, distances=distances, n_neighbors=n_neighbors, n_jobs=n_jobs
+    )
     with threads.limit(n_jobs), progress_bar(verbose) as progress:
-        task, allowed = _task(X, affinity, sample_weight, candidates, n_neighbors, device)
+        task, allowed = _task(
+            X, affinity, distances, sample_weight, candidates, n_neighbors, device
+        )
         found = scan(
             task, allowed, Settings(seed=inputs.seed_from(random_state), progress=progress)
         )
@@ -138,7 +145,8 @@ def preference_path(
 def preference_range(
     X: Any,
     *,
-    affinity: inputs.Affinity = "euclidean",
+    affinity: metrics.Affinity = "euclidean",
+    distances: bool | None = None,
     sample_weight: Any = None,
     candidates: Any = None,
     n_neighbors: int | None = None,
@@ -151,9 +159,13 @@ def preference_range(
     The lower end is `-inf` if no single exemplar may link to every point. The parameters are those
     of `AffinityPropagation` and its `fit`.
     """
-    inputs.check_parameters(affinity=affinity, n_neighbors=n_neighbors, n_jobs=n_jobs)
+    inputs.check_parameters(
+        affinity=affinity, distances=distances, n_neighbors=n_neighbors, n_jobs=n_jobs
+    )
     with threads.limit(n_jobs):
-        task, allowed = _task(X, affinity, sample_weight, candidates, n_neighbors, device)
+        task, allowed = _task(
+            X, affinity, distances, sample_weight, candidates, n_neighbors, device
+        )
         settings, high = (
             Settings(seed=inputs.seed_from(random_state)),
             task.highest_preference(),

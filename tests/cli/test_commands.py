@@ -9,13 +9,10 @@ import pytest
 from affinitas import AffinityPropagation, __version__, tables
 from affinitas.cli import options
 from affinitas.saved import load_model
-from affinitas.similarity import metrics
 
 
 def test_the_listed_choices_are_the_librarys():
     assert set(options.FORMATS) == set(tables.FORMATS)
-    assert set(options.AFFINITIES) == set(metrics.METRICS)
-    assert set(options.EDIT_DISTANCES) == set(metrics.STRING_METRICS)
 
 
 def test_version(run):

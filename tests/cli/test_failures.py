@@ -74,11 +74,12 @@ def test_a_missing_extra_names_its_install_command(run, tickets, monkeypatch):
 
 
 def test_a_warning_gets_one_line(run):
-    np.save("in.npy", 1 - np.eye(4))
+    pytest.importorskip("torch")
+    np.save("in.npy", np.eye(4))
     with warnings.catch_warnings(action="default"):
-        result = run("cluster in.npy --affinity precomputed -k 2 -q")
+        result = run("cluster in.npy --affinity manhattan --device cpu:0 -k 2 -q")
     assert (result.status, result.err.count("\n")) == (0, 1)
-    assert result.err.startswith("affinitas: warning: This matrix looks like distances")
+    assert result.err.startswith("affinitas: warning: This similarity runs on the CPU")
 
 
 def test_a_closed_pipe_costs_nothing_else(run):

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from affinitas.cli import options
 from affinitas.cli.remote import connection
 from affinitas.runtime import extras
 from affinitas.saved import load_model
-from affinitas.similarity.metrics import VECTOR_METRICS
 
 distributed = pytest.importorskip("distributed")
 
@@ -124,5 +122,10 @@ def test_no_scheduler_and_no_dask(run, frame, monkeypatch):
         assert run(line).refused("--scheduler needs distributed", ".[dask]")
 
 
-def test_the_affinities_are_those_of_the_engine():
-    assert options.VECTOR_AFFINITIES == VECTOR_METRICS
+def test_a_folder_is_clustered_by_its_embedding(run, frame, on):
+    vectors = np.eye(16)[frame.n % 3] + np.random.default_rng(0).normal(0, 0.05, (1600, 16))
+    save(frame.assign(vector=vectors.tolist()))
+    assert "vector alone" in run(f"cluster in {on} -k 3 -o out --save-model m").err
+    run(f"predict m in {on} -o again")
+    for folder in ("out", "again"):
+        assert pd.read_parquet(folder).groupby(frame.n % 3).cluster.unique().map(len).sum() == 3

@@ -5,10 +5,11 @@ import pickle
 import numpy as np
 import pytest
 from naive import TEXTBOOK, blobs
+from sources import source_of
 
 from affinitas import AffinityPropagation, preference_path
 from affinitas.runtime import extras
-from affinitas.similarity import metrics
+from affinitas.search.placement import on_device
 
 
 def test_a_missing_extra_names_its_install_command():
@@ -56,9 +57,9 @@ def test_a_gpu_that_is_not_there():
     ("X", "count"), [(blobs(30, 3, 40), 50), (np.eye(60), 3)], ids=["few columns", "ties"]
 )
 def test_a_device_finds_the_cpus_neighbours(device, X, count, monkeypatch):
-    monkeypatch.setattr("affinitas.similarity.device._PASSED", 1000)
-    source, rows = metrics.build("euclidean", X), np.arange(len(X))
-    moved = pickle.loads(pickle.dumps(metrics.on_device(source, device)))
+    monkeypatch.setattr("affinitas.search.device._PASSED", 1000)
+    source, rows = source_of("euclidean", X), np.arange(len(X))
+    moved = pickle.loads(pickle.dumps(on_device(source, device)))
     (columns, values), expected = moved.nearest(rows, count), source.nearest(rows, count)
     np.testing.assert_array_equal(values, expected[1])
     np.testing.assert_array_equal(columns[values > -np.inf], expected[0][values > -np.inf])
@@ -66,7 +67,7 @@ def test_a_device_finds_the_cpus_neighbours(device, X, count, monkeypatch):
 
 def test_cuda_means_the_callers_gpu_on_every_thread(monkeypatch):
     torch = pytest.importorskip("torch")
-    from affinitas.similarity.device import resolve
+    from affinitas.search.device import resolve
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 1)
@@ -98,5 +99,5 @@ def test_tensor_subclasses_and_tensor_preferences_are_read():
 
 def test_the_path_takes_a_device(device):
     X = blobs(300, 5, 20)
-    on_device = preference_path(X, device=device)
-    np.testing.assert_array_equal(on_device.net_similarity, preference_path(X).net_similarity)
+    moved = preference_path(X, device=device)
+    np.testing.assert_array_equal(moved.net_similarity, preference_path(X).net_similarity)

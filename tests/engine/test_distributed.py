@@ -76,6 +76,25 @@ def test_n_clusters_reaches_every_candidate_and_distinct_row():
         AffinityPropagation(n_clusters=42).fit(rare)
 
 
+def test_labels_join_a_frame_with_empty_partitions():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    frame = dd.from_pandas(frame.assign(row=range(12_000)), npartitions=6)
+    frame = frame.query("2500 <= row < 4000 or 8000 <= row < 9000")[list("abcd")]
+    model = AffinityPropagation(n_clusters=12).fit(frame)
+    joined = frame.assign(c=model.labels_, p=model.predict(frame)).compute()
+    assert same_partition(joined.c, TRUTH[joined.index])
+    np.testing.assert_array_equal(joined.c, joined.p)
+
+
+def test_an_array_whose_width_is_not_yet_known():
+    wide = da.from_array(np.column_stack([X, np.zeros(12_000)]), chunks=(4000, 3))
+    data = wide[:, wide.std(axis=0) > 0]
+    model = AffinityPropagation(n_clusters=12).fit(data)
+    assert same_partition(model.predict(data).compute(), TRUTH)
+    np.testing.assert_array_equal(model.transform(data).compute(), model.transform(X))
+    assert model.score(data) == pytest.approx(model.net_similarity_)
+
+
 def test_a_bad_row_can_be_found_from_the_message():
     places = np.zeros((3000, 2))
     places[2500, 0] = 95

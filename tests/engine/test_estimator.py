@@ -5,7 +5,10 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+import sklearn
 from naive import TEXTBOOK, blobs, neg_sq, same_partition, stored
 from scipy import sparse
 from sklearn import cluster
@@ -19,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from affinitas import AffinityPropagation, affinity_propagation, estimator
 from affinitas.runtime import memory
-from affinitas.similarity.base import Similarity
+from affinitas.search.base import Similarity
 
 X = np.round(blobs(120) * 10 + 40)
 S = neg_sq(X)
@@ -180,3 +183,86 @@ def test_an_accent_is_the_same_however_it_is_typed():
     model = AffinityPropagation(affinity="levenshtein", preference=-0.5)
     assert model.fit_predict(["caf\xe9", "cafe\u0301", "cafe"]).tolist() == [0, 0, 1]
     assert model.predict(["cafe\u0301"]).tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (["ab", "cd"], "affinity='levenshtein'.*cluster_texts"),
+        (pd.DataFrame({"name": ["ab", "cd"]}), "affinity='levenshtein'"),
+        (pd.DataFrame({"a": [1, 2], "kind": pd.Categorical(["x", "y"])}), "column 'kind'"),
+        (pl.DataFrame({"a": [1, 2], "kind": ["x", "y"]}), "column 'kind'.*OneHotEncoder"),
+        (pd.DataFrame({"a": [1, 2], "b": [3, None]}), "NaN, first at row 1, column 'b'.*Imputer"),
+        (sparse.csr_array(broken(X, (5, 1), np.nan)), "row 5, column 1"),
+        ("s3://bucket/points.csv", "Read the file first"),
+    ],
+)
+def test_data_that_is_not_numbers_is_sent_the_right_way(data, message):
+    with pytest.raises(ValueError, match=message):
+        AffinityPropagation().fit(data)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        pl.Series,
+        pa.array,
+        lambda names: pl.DataFrame({"name": names}),
+        lambda names: pd.DataFrame({"name": names}),
+        lambda names: pa.table({"name": names}),
+        lambda names: pa.chunked_array([names[:1], names[1:]]),
+    ],
+)
+def test_names_in_any_column(wrap):
+    model = AffinityPropagation(affinity="levenshtein", n_clusters=2)
+    assert model.fit_predict(wrap(["anna", "ana", "robert", "robrt"])).tolist() == [0, 0, 1, 1]
+    assert model.predict(wrap(["rbert", "anne"])).tolist() == [1, 0]
+
+
+def test_weights_are_routed_as_to_kmeans():
+    weight = np.arange(120) % 3 == 0
+    with sklearn.config_context(enable_metadata_routing=True, enable_metadata_auto_requests=True):
+        pipeline = make_pipeline(StandardScaler(), AffinityPropagation(n_clusters=2))
+        exemplars = pipeline.fit(X, sample_weight=weight)[-1].cluster_centers_indices_
+    assert weight[exemplars].all()
+
+
+def test_transform_and_score_are_those_of_kmeans_at_the_same_centres():
+    model, weight = AffinityPropagation(n_clusters=3).fit(X), np.arange(120.0)
+    means = cluster.KMeans(3).fit(X)
+    means.cluster_centers_ = model.cluster_centers_
+    np.testing.assert_allclose(model.transform(X + 0.5), means.transform(X + 0.5))
+    assert model.score(X, sample_weight=weight) == pytest.approx(
+        means.score(X, sample_weight=weight)
+    )
+    search = GridSearchCV(AffinityPropagation(), {"n_clusters": [1, 3]}).fit(X)
+    assert search.best_params_ == {"n_clusters": 3}
+    frame = model.set_output(transform="pandas").transform(X)
+    assert list(frame) == [f"affinitypropagation{j}" for j in range(3)]
+
+
+@pytest.mark.parametrize("wrap", [np.array, sparse.csr_array])
+def test_predict_follows_centres_that_the_user_sets(wrap):
+    centres = [[0.0, 0.0], [70.0, 70.0]]
+    expected = neg_sq(X, centres).argmax(axis=1)
+    for model in (AffinityPropagation().fit(X), AffinityPropagation()):
+        model.cluster_centers_ = wrap(centres)
+        np.testing.assert_array_equal(model.predict(X), expected)
+    model = AffinityPropagation(n_clusters=2).fit(X)
+    model.cluster_centers_[:] = centres
+    np.testing.assert_array_equal(model.predict(X), expected)
+
+
+@pytest.mark.parametrize("affinity", ["euclidean", "minimax"])
+def test_a_fitted_model_ignores_later_changes_to_its_data_and_parameters(affinity):
+    data = X.copy()
+    model = AffinityPropagation(affinity=affinity, n_clusters=3).fit(data)
+    data[:] = data[::-1] + 9
+    np.testing.assert_array_equal(model.set_params(affinity="cosine").predict(X), model.labels_)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4])
+def test_a_function_of_two_points_is_never_taken_for_one_of_blocks(width):
+    points = np.random.default_rng(0).normal(size=(30, width))
+    model = AffinityPropagation(affinity=np.dot).fit(points)
+    np.testing.assert_allclose(model.affinity_matrix_, points @ points.T)

@@ -10,17 +10,17 @@ from hypothesis import strategies as st
 from sklearn import cluster
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
+from sources import source_of
 
 from affinitas import AffinityPropagation, affinity_propagation, message_matrices
-from affinitas.similarity import metrics
-from affinitas.similarity.matrix import Matrix
+from affinitas.search.matrix import Matrix
 from affinitas.solve.messages import Messages
 from affinitas.solve.problem import Problem
 from affinitas.solve.rows import Rows
 
 
 def assert_messages_match(data, S, preference, damping, iterations):
-    problem = Problem(metrics.build("precomputed", data), preference, np.ones(len(S)))
+    problem = Problem(source_of("precomputed", data), preference, np.ones(len(S)))
     rows = Rows(problem, messages=True)
     rows.fill(8)
     ours, oracle = Messages(rows, preference), naive.messages(S, preference, damping)

@@ -217,11 +217,6 @@ def test_a_point_that_nothing_represents(wrap):
         fit(wrap(S), affinity="precomputed", preference=np.where(np.arange(20) == 7, -np.inf, -5))
 
 
-def test_distances_passed_as_similarities_get_a_warning():
-    with pytest.warns(UserWarning, match="negate"):
-        fit(-neg_sq(blobs(30)), affinity="precomputed")
-
-
 @pytest.mark.parametrize("size", [60, 400])
 @pytest.mark.parametrize("lowest", [np.finfo("f4").min, -1e300, np.finfo("f8").min])
 def test_the_lowest_float_serves_like_a_forbidden_pair(size, lowest):

@@ -72,7 +72,7 @@ def test_a_helper_gives_up_when_the_caller_does():
 def test_kernels_run_where_no_cache_can_be_written():
     program = (
         "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
-        "import numpy as np; from affinitas.similarity import twins\n"
+        "import numpy as np; from affinitas.search import twins\n"
         "print(twins.identical_rows(np.array([[1.0], [2.0], [1.0]])), twins._hash_rows.stats[0])"
     )
     found = subprocess.run(

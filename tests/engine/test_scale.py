@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from naive import blobs
 from scipy import sparse
+from sources import source_of
 
 from affinitas import AffinityPropagation
-from affinitas.similarity import metrics, neighbours
+from affinitas.search import neighbours
 from affinitas.solve import refine, sizing
 from affinitas.solve.polish import LocalSearch, polish
 from affinitas.solve.problem import Problem
@@ -53,9 +54,7 @@ def test_the_route_for_millions_on_a_memory_map(d, tmp_path, monkeypatch):
 
 def test_thousands_of_surplus_exemplars_are_dropped_where_they_are_least_missed():
     x = (np.arange(18_000)[:, None] * 100.0 + [0, 1]).reshape(-1, 1)
-    problem = Problem(
-        metrics.build("euclidean", x), np.zeros(36_000), np.ones(36_000), None, 18_000
-    )
+    problem = Problem(source_of("euclidean", x), np.zeros(36_000), np.ones(36_000), None, 18_000)
     rows = Rows(problem)
     rows.fill(8)
     search = polish(rows, LocalSearch(problem, rows.pool, np.ones(36_000, bool)))

@@ -10,9 +10,10 @@ from scipy import sparse
 from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.spatial.distance import cdist, squareform
 from sklearn.metrics.pairwise import haversine_distances
+from sources import source_of
 
 from affinitas import AffinityPropagation
-from affinitas.similarity import metrics, quantile
+from affinitas.search import quantile
 
 
 def leaning(A, B):
@@ -72,7 +73,7 @@ def case(request):
 
 def test_values_candidates_and_quantiles(case):
     affinity, data, S = case
-    source, rows = metrics.build(affinity, data), np.arange(0, len(S), 3)
+    source, rows = source_of(affinity, data), np.arange(0, len(S), 3)
     np.testing.assert_allclose(source.dense(), S, atol=1e-7)
     S = source.dense()
     for count in (1, 7, 100, len(S)):
@@ -121,7 +122,7 @@ def test_candidates_come_in_exact_order_on_awkward_features(n, d, trouble, count
         "sorted": np.sort(X, axis=0),
         "scales": X * 10.0 ** rng.integers(-30, 30, (n, 1)),
     }[trouble]
-    source = metrics.build("euclidean", X)
+    source = source_of("euclidean", X)
     S = source.dense()
     np.testing.assert_allclose(S, neg_sq(X), rtol=1e-12)
     expected = np.argsort(-S, axis=1, kind="stable")[:, :count]
@@ -134,7 +135,7 @@ def test_candidates_come_in_exact_order_on_awkward_features(n, d, trouble, count
 @pytest.mark.parametrize("affinity", ["euclidean", "manhattan"])
 def test_tree_and_product_agree_to_the_bit(affinity):
     X = np.random.default_rng(0).normal(size=(50_000, 9))
-    by_tree, by_product = metrics.build(affinity, X), metrics.build(affinity, X)
+    by_tree, by_product = source_of(affinity, X), source_of(affinity, X)
     assert not by_tree.exhaustive
     by_product.exhaustive = True
     np.testing.assert_array_equal(
@@ -148,7 +149,7 @@ def test_a_mass_counts_like_copies(n):
     X, copies = rng.normal(size=(n, 2)), rng.integers(0, 4, n)
     S = neg_sq(np.repeat(X, copies, axis=0))
     for level in (0, 0.3, 0.5, 1):
-        found = quantile.quantile(metrics.build("euclidean", X), level, copies * 1.0, 0)
+        found = quantile.quantile(source_of("euclidean", X), level, copies * 1.0, 0)
         assert found == pytest.approx(np.quantile(S, level))
 
 
@@ -156,7 +157,7 @@ def test_a_mass_counts_like_copies(n):
 def test_sampled_quantiles_are_close(level, monkeypatch):
     monkeypatch.setattr(quantile, "EXACT_POINTS", 100)
     X = np.random.default_rng(0).normal(size=(1500, 2))
-    found = quantile.quantile(metrics.build("euclidean", X), level, np.ones(len(X)), 0)
+    found = quantile.quantile(source_of("euclidean", X), level, np.ones(len(X)), 0)
     assert found == pytest.approx(np.quantile(neg_sq(X), level), rel=0.01)
 
 
@@ -164,7 +165,7 @@ def test_sampled_quantiles_are_close(level, monkeypatch):
 def test_zero_rows_resemble_only_each_other_under_cosine(wrap):
     X = np.zeros((4, 40))
     X[0, 0], X[1, :2] = 1e200, 3
-    S = metrics.build("cosine", wrap(X)).dense()
+    S = source_of("cosine", wrap(X)).dense()
     np.testing.assert_allclose(S[2], [0, 0, 1, 1], atol=1e-12)
     assert S[0, 1] == pytest.approx(0.5**0.5)
 
@@ -188,10 +189,10 @@ def test_minimax_attaches_new_points_through_their_nearest_neighbour():
 @pytest.mark.parametrize("kind", ["f4", "f8"])
 def test_a_table_holds_the_same_bits_as_single_pairs(affinity, shape, kind):
     X = np.random.default_rng(0).normal(size=shape).astype(kind)
-    singly = metrics.build(affinity, X).values(*np.divmod(np.arange(len(X) ** 2), len(X)))
-    np.testing.assert_array_equal(metrics.build(affinity, X).dense().ravel(), singly)
+    singly = source_of(affinity, X).values(*np.divmod(np.arange(len(X) ** 2), len(X)))
+    np.testing.assert_array_equal(source_of(affinity, X).dense().ravel(), singly)
     for columns in ([3], [2, 2, 5], np.arange(len(X))[::-1] // 2):
-        best, values = metrics.build(affinity, X).select(None, np.array(columns)).assign()
+        best, values = source_of(affinity, X).select(None, np.array(columns)).assign()
         offers = singly.reshape(len(X), -1)[:, columns]
         np.testing.assert_array_equal(best, offers.argmax(axis=1))
         np.testing.assert_array_equal(values, offers.max(axis=1))
@@ -201,7 +202,7 @@ def test_a_table_holds_the_same_bits_as_single_pairs(affinity, shape, kind):
 def test_minimax_finds_the_best_columns_without_comparing_all(seed, axes, coarse):
     rng = np.random.default_rng(seed)
     X, new = np.split(rng.standard_t(2, (330, axes)).round(0 if coarse else 9), [300])
-    source = metrics.build("minimax", X)
+    source = source_of("minimax", X)
     path = squareform(cophenet(linkage(X, "single")))
     np.testing.assert_allclose(source.dense(), -path - 0.001 * cdist(X, X))
     kept = np.flatnonzero(rng.random(300) < 0.8)

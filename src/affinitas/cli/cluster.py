@@ -32,7 +32,7 @@ def run(
     )
     data = dataset.load(reading, choice, screen)
     outputs.expect(data.table)
-    data = dataset.encode(data, choice, screen)
+    data = dataset.encode(data, choice, parameters["device"], screen)
     result = clustering.fit(data, **parameters, verbose=screen.live)
     outputs.rows(result.table())
     outputs.write(save_model, lambda path: _save(result, path, reading))
@@ -44,13 +44,14 @@ def run(
 
 def _save(result: Clustering, path: str, reading: Reading) -> None:
     data = result.data
-    named = data.affinity == "precomputed" and data.table is not None
+    named = data.metric.takes == "pairs" and data.table is not None
     model = replace(
-        saved.Model.of(result.model, data.X),
+        result.model.as_model(),
         exemplar_rows=data.rows[result.exemplars],
         columns=tuple(data.cells("id")) if named else None,
         preparation=data.preparation,
         text_column=data.text_column,
+        embedding_column=data.embedding_column,
         encoder=data.encoder,
     )
     saved.save_model(path, model, inputs=[reading.file])
@@ -58,12 +59,13 @@ def _save(result: Clustering, path: str, reading: Reading) -> None:
 
 def _report(result: Clustering, path: str, reading: Reading) -> None:
     data = result.data
+    names = [n for n in data.table.names if n != data.embedding_column] if data.table else []
     write_report(
         path,
         result.model,
-        data.X,
+        data.points,
         title="Clusters" if reading.file == "-" else f"Clusters in {Path(reading.file).name}",
-        columns={name: data.cells(name) for name in data.table.names} if data.table else None,
+        columns={name: data.cells(name) for name in names} if names else None,
         row_numbers=data.rows + 1,
         features=data.features() or None,
         terms=result.terms,

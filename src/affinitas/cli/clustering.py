@@ -9,17 +9,15 @@ import numpy as np
 from numba.core.event import install_timer
 lazy from matplotlib.axes import Axes
 
-from affinitas import tables
+from affinitas import inputs, tables
 from affinitas.estimator import AffinityPropagation
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Floats, Indices
-from affinitas.similarity import metrics
 from affinitas.solve.problem import NoExemplarError
 lazy from affinitas import plot
 lazy from affinitas.text import distinctive_terms
 
 from .dataset import Dataset
-from .options import EDIT_DISTANCES
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +38,10 @@ class Clustering:
     @cached_property
     def similarity(self) -> Floats:
         """Of each point to its own exemplar, which for an exemplar is itself."""
-        X, owner = self.data.X, self.exemplars[self.labels]
+        source, owner = self.data.points.source, self.exemplars[self.labels]
         with threads.limit(self.model.n_jobs):
-            source = metrics.build(self.data.affinity, X)
             values = source.pairs(np.arange(len(owner)), owner)
-            if self.data.affinity == "precomputed":  # whose diagonal may be absent
+            if self.data.metric.takes == "pairs":  # whose diagonal may be absent
                 values[self.exemplars] = source.diagonal()[self.exemplars]
         return values + 0.0  # never -0
 
@@ -64,37 +61,36 @@ class Clustering:
             exemplar_row=data.rows[owner],
             is_exemplar=owner == np.arange(len(owner)),
             similarity=self.similarity,
-            canonical=data.X[owner] if data.affinity in EDIT_DISTANCES else None,
+            canonical=data.X[owner] if data.metric.takes == "strings" else None,
             rows=data.rows,
         )
 
     def draw(self, ax: Axes) -> None:
         data, features = self.data, self.data.features()
         # One or two features are themselves the axes, and read best in the user's units.
-        X = np.column_stack(list(features.values())) if features and len(features) <= 2 else data.X
+        X = (
+            np.column_stack(list(features.values()))
+            if features and len(features) <= 2
+            else data.points
+        )
         plot.clusters(self.model, X, ax=ax, names=data.names(), axis_names=list(features) or None)
 
 
 def fit(data: Dataset, **parameters: Any) -> Clustering:
-    model = AffinityPropagation(affinity=data.affinity, copy=False, **parameters)
+    metric = data.metric
+    model = AffinityPropagation(
+        affinity=metric.name, distances=metric.distances, copy=False, **parameters
+    )
     if (model.n_clusters, model.preference, model.preference_quantile) == (None, None, None):
-        model.preference = _default_preference(data)
+        model.preference = metric.merging_preference(data.X) or "auto"
     start, compiling = perf_counter(), list[float]()
     try:
         with install_timer("numba:compile", compiling.append):
-            model.fit(data.X, sample_weight=data.weight, candidates=data.candidates)
+            points = data.X if inputs.is_distributed(data.X) else data.points
+            model.fit(points, sample_weight=data.weight, candidates=data.candidates)
     except NoExemplarError as error:
         raise ValueError(
             f"point {data.rows[error.point] + 1} may link to none of the exemplars; "
             "raise -k, or give more pairs"
         ) from None
     return Clustering(data, model, perf_counter() - start, sum(compiling))
-
-
-def _default_preference(data: Dataset) -> float | str:
-    """A table of canonical spellings should promise how far apart variants can be."""
-    if data.affinity == "levenshtein":
-        # Up to three edits, but fewer than half the letters of a typical string.
-        edits = min(3, (np.median(list(map(len, data.X))) - 1) // 2)
-        return -float(edits) - 0.5
-    return 0.9 if data.affinity == "jaro_winkler" else "auto"

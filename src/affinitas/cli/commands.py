@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from affinitas import __version__
+from affinitas import __version__, metrics
 
 from . import options
 from .options import Choice, Engine, Reading, take
@@ -63,10 +63,11 @@ def cluster(
         **vars(take(Engine, given)),
     }
     if scheduler is not None:
-        vectors = choice.affinity in (None, *options.VECTOR_AFFINITIES)
+        vectors = metrics.resolve(choice.affinity or "euclidean").serves_partitions
         unfit = {
             **{f"--{name}": getattr(choice, name) for name in ("text", "model", "triplets")},
             **{f"--{name}": given.pop(name) for name in ("plot", "report")},
+            "--distances" if choice.distances else "--similarities": choice.distances is not None,
             f"--affinity {choice.affinity}": not vectors,
             "--method exact": parameters.get("method") == "exact",
             "--certify": parameters.get("certify"),

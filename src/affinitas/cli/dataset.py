@@ -7,17 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from affinitas import tables
+from affinitas import metrics, tables
 from affinitas.runtime.arrays import Flags, Floats, Indices
 from affinitas.tables.table import from_array
+from affinitas.tables.vectors import as_vectors
+lazy from affinitas import inputs
+lazy from affinitas.metrics.base import Metric, PointSet
 lazy from affinitas.text import TextEncoder
 
-from .messages import count, listing
-from .options import EDIT_DISTANCES, Choice, Reading
+from .messages import complain, count, listing
+from .options import Choice, Reading
 from .screen import Screen
 
 # `dataclass` would load a lazy name in an annotation, but leaves an alias alone.
 type _Encoder = TextEncoder
+type _Metric = Metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,18 +29,24 @@ class Dataset:
     """Points for the estimator. Every array and list has one item for each point."""
 
     X: Any
-    affinity: str
+    metric: _Metric
     rows: Indices  # positions in the table; skipped rows are absent
     used: str  # what the points are, for the summary
     table: tables.Table | None = None
     preparation: tables.Preparation | None = None
     text_column: str | None = None
+    embedding_column: str | None = None
     texts: list[str] | None = None
     encoder: _Encoder | None = None
     weight: Floats | None = None
     candidates: Flags | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def points(self) -> PointSet:
+        """`X` under the metric, once for the fit, the summary, the picture and the report."""
+        return inputs.check_points(self.X, self.metric)
 
     def cells(self, column: str, points: Indices | None = None) -> list[str]:
         """What the user wrote in this column, for these points or for all."""
@@ -49,7 +59,7 @@ class Dataset:
         """The column that best tells a person which row is which."""
         if self.table is None or self.texts is not None:
             return self.text_column
-        if self.preparation is None:  # the table only names the rows of an array
+        if not (self.preparation or self.embedding_column):  # the table only names the points
             return self.table.names[0]
         head = replace(self.table, cells=self.table.cells[:200])
         words = [name for name in self.left_out if tables.is_text(head, name)]
@@ -80,43 +90,76 @@ class Dataset:
 def load(reading: Reading, choice: Choice, screen: Screen) -> Dataset:
     """Read the input and choose its points. Texts still have to pass through `encode`."""
     with screen.busy("Reading"):
-        if choice.triplets or choice.affinity == "precomputed":
-            read = tables.read_triplets if choice.triplets else tables.read_matrix
-            return _from_array(*read(reading.file, reading.options), choice, "precomputed")
-        content = tables.read(reading.file, reading.options)
-        if isinstance(content, tables.Table):
-            return _from_table(content, choice, reading.missing)
-        data = _from_array(content, None, choice, choice.affinity or "euclidean")
-        if isinstance(content, np.ndarray) and np.isnan(content.min()):
-            # As a table, its gaps can be named, filled in or skipped.
-            table = from_array(content, reading.file)
-            whole = replace(choice, columns=table.names, standardize=False)
-            return _from_table(table, whole, reading.missing)
-        return data
+        data = _from_pairs(reading, choice) if choice.reads_pairs else _from_points(reading, choice)
+    announce_encoding(data.table, screen)
+    return data
 
 
-def encode(data: Dataset, choice: Choice, screen: Screen) -> Dataset:
+def announce_encoding(table: tables.Table | None, screen: Screen) -> None:
+    """A wrong guess would garble the output, so even a quiet run makes it known."""
+    if screen.quiet and table is not None and table.guessed_encoding:
+        complain(next(note for note in table.notes if table.guessed_encoding in note))
+
+
+def _from_pairs(reading: Reading, choice: Choice) -> Dataset:
+    if choice.triplets:
+        how = {"mirror": not choice.directed, "refuse_distances": choice.distances is None}
+        matrix, table = tables.read_triplets(reading.file, reading.options, **how)
+    else:
+        matrix, table = tables.read_matrix(reading.file, reading.options)
+    what = "distances" if choice.distances else "similarities"
+    _refuse_columns(choice, what)
+    metric = metrics.resolve("precomputed", choice.distances)
+    matrix = metric.fit(matrix).data if matrix.ndim == 1 else matrix  # condensed distances
+    notes = list(table.notes if table else ())
+    return Dataset(
+        matrix, metric, np.arange(matrix.shape[0]), f"the {what}, as given", table, notes=notes
+    )
+
+
+def _from_points(reading: Reading, choice: Choice) -> Dataset:
+    content = tables.read(reading.file, reading.options)
+    if isinstance(content, tables.Table):
+        return _from_table(content, choice, reading.missing)
+    _refuse_columns(choice, "an array")
+    if _takes(choice, "strings"):
+        raise ValueError(
+            f"--affinity {choice.affinity} compares strings, but the input holds numbers"
+        )
+    if isinstance(content, np.ndarray) and np.isnan(content.min()):
+        # As a table, its gaps can be named, filled in or skipped.
+        table = from_array(content, reading.file)
+        whole = replace(choice, columns=table.names, standardize=False)
+        return _from_table(table, whole, reading.missing)
+    metric, (size, width) = metrics.resolve(choice.affinity or "euclidean"), content.shape
+    return Dataset(content, metric, np.arange(size), f"{count(width, 'column')}, as given")
+
+
+def _takes(choice: Choice, kind: str) -> bool:
+    return choice.affinity is not None and metrics.resolve(choice.affinity).takes == kind
+
+
+def encode(data: Dataset, choice: Choice, device: str, screen: Screen) -> Dataset:
     """Turn texts into vectors, unless they are compared letter by letter."""
-    if data.texts is None or data.affinity in EDIT_DISTANCES:
+    if data.texts is None or data.metric.takes == "strings":
         return data
     with screen.busy("Encoding the texts"):
         encoder = TextEncoder(choice.model)
         return replace(data, X=encoder.fit_transform(data.texts), encoder=encoder)
 
 
-def _from_array(X: Any, table: tables.Table | None, choice: Choice, affinity: str) -> Dataset:
-    what = "similarities" if affinity == "precomputed" else "an array"
+def _refuse_columns(choice: Choice, what: str) -> None:
     for name in ("columns", "ignore", "text", "model", "weight", "candidates"):
         if getattr(choice, name):
             raise ValueError(f"--{name} needs a table with columns, but the input holds {what}")
-    if affinity in EDIT_DISTANCES:
-        raise ValueError(f"--affinity {affinity} compares strings, but the input holds numbers")
-    used = "the similarities" if affinity == "precomputed" else count(X.shape[1], "column")
-    return Dataset(X, affinity, np.arange(X.shape[0]), f"{used}, as given", table)
 
 
 def _from_table(table: tables.Table, choice: Choice, missing: tables.Missing) -> Dataset:
-    if choice.text or choice.model or choice.affinity in EDIT_DISTANCES or _is_list(table, choice):
+    if choice.text or choice.model or _takes(choice, "strings"):
+        data = _from_texts(table, choice)
+    elif column := find_embedding(table, choice):
+        data = from_embedding(table, column, choice, *tables.read_embedding(table, column, missing))
+    elif _is_list(table, choice):
         data = _from_texts(table, choice)
     else:
         features = tables.prepare(table, missing=missing, **feature_options(table, choice))
@@ -156,23 +199,49 @@ def _is_list(table: tables.Table, choice: Choice) -> bool:
 
 
 def _from_texts(table: tables.Table, choice: Choice) -> Dataset:
-    affinity = choice.affinity or "cosine"
+    metric = metrics.resolve(affinity := choice.affinity or "cosine")
     if choice.columns:
         raise ValueError("name the column of texts with --text, not --columns")
-    if affinity not in ("cosine", *EDIT_DISTANCES):
+    if affinity != "cosine" and metric.takes != "strings":
         raise ValueError(
-            f"texts take --affinity cosine, levenshtein or jaro_winkler, not {affinity}"
+            f"texts take --affinity cosine, or one that compares strings, not {affinity}"
         )
     if choice.model and affinity != "cosine":
         raise ValueError(f"--model has no use with --affinity {affinity}")
     column, texts, rows = tables.read_texts(table, choice.text)
-    how = "spelling" if affinity in EDIT_DISTANCES else choice.model or "TF-IDF"
+    how = "spelling" if metric.takes == "strings" else choice.model or "TF-IDF"
     used = f"{column}, compared by {how}"
     others = {name: "not chosen" for name in table.names if name != column}
     strings = np.array(texts, object)
     return Dataset(
-        strings, affinity, rows, used, table, text_column=column, texts=texts, left_out=others
+        strings, metric, rows, used, table, text_column=column, texts=texts, left_out=others
     )
+
+
+def find_embedding(table: tables.Table, choice: Choice) -> str | None:
+    """The column of lists to cluster by, if the table has one and the user chose no other."""
+    chosen = list(map(table.find, _column_names(table, choice.columns)))
+    if chosen:
+        lists = [name for name in chosen if as_vectors(table.cells[name]) is not None]
+        if lists and len(chosen) > 1:
+            raise ValueError(f"column {lists[0]!r} holds lists, so it must be alone in --columns")
+        return next(iter(lists), None)
+    ignored = set(map(table.find, _column_names(table, choice.ignore)))
+    found = [name for name in tables.find_embeddings(table) if name not in ignored]
+    if len(found) > 1 and not _takes(choice, "degrees"):
+        raise ValueError(
+            f"{table.source} has the embeddings {listing(found, 5)}; pick with --columns"
+        )
+    return None if _takes(choice, "degrees") else next(iter(found), None)
+
+
+def from_embedding(
+    table: tables.Table, column: str, choice: Choice, X: Any, rows: Indices
+) -> Dataset:
+    metric = metrics.resolve(choice.affinity or "cosine")
+    used = f"{column} alone, an embedding of {count(X.shape[1], 'number')}; see --columns"
+    others = {name: "not the embedding" for name in table.names if name != column}
+    return Dataset(X, metric, rows, used, table, embedding_column=column, left_out=others)
 
 
 def feature_options(table: tables.Table, choice: Choice) -> dict[str, Any]:
@@ -182,7 +251,7 @@ def feature_options(table: tables.Table, choice: Choice) -> dict[str, Any]:
         "ignore": _column_names(table, choice.ignore),
         "weight": choice.weight,
         "candidates": choice.candidates,
-        "coordinates": choice.affinity == "haversine",
+        "coordinates": _takes(choice, "degrees"),
         "standardize": choice.standardize,
     }
 
@@ -198,7 +267,7 @@ def from_features(table: tables.Table, features: tables.Features, choice: Choice
     scale = "in degrees" if coordinates else "standardised" if choice.standardize else "as written"
     return Dataset(
         features.values,
-        choice.affinity or "euclidean",
+        metrics.resolve(choice.affinity or "euclidean"),
         features.rows,
         f"{listing(features.preparation.columns, 12)} ({scale})",
         table,

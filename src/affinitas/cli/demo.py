@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from sklearn.datasets import load_digits
 
-from affinitas import tables
+from affinitas import metrics, tables
 
 from . import clustering, summary
 from .dataset import Dataset
@@ -18,7 +18,7 @@ def run(plot: str) -> int:
     pixels, digit = load_digits(return_X_y=True)
     data = Dataset(
         pixels,
-        "euclidean",
+        metrics.resolve("euclidean"),
         np.arange(len(digit)),
         "the 64 pixels of each handwritten digit, but not which digit it is",
         tables.Table(pa.table({"digit": digit}), "the digits"),

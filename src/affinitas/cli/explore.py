@@ -34,10 +34,9 @@ def run(
 ) -> int:
     screen = Screen(quiet=quiet)
     outputs = Outputs([reading.file], screen, table=output, picture=plot)
-    data = dataset.encode(dataset.load(reading, choice, screen), choice, screen)
+    data = dataset.encode(dataset.load(reading, choice, screen), choice, engine.device, screen)
     path = preference_path(
-        data.X,
-        affinity=data.affinity,
+        data.points,
         sample_weight=data.weight,
         candidates=data.candidates,
         verbose=screen.live,

@@ -13,6 +13,14 @@ from affinitas.runtime.terminal import escape_controls
 
 #: Failures that the user can put right. Any other is a fault of ours, and keeps its traceback.
 EXPECTED = (ValueError, OSError, MemoryError, ImportError)
+#: The library's parameters as the options that set them.
+_OPTIONS = {
+    "n_clusters=": "-k ",
+    "n_clusters": "-k",
+    "distances=True": "--distances",
+    "distances=False": "--similarities",
+    r"method='(\w+)'": r"--method \1",
+}
 
 
 def printable(text: object) -> str:
@@ -38,7 +46,10 @@ def explain(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):
         return f"out of memory. {error}"
-    return re.sub(r"\bn_clusters(=?)", lambda m: "-k" + " " * len(m[1]), str(error) or repr(error))
+    message = str(error) or repr(error)
+    for words, option in _OPTIONS.items():
+        message = re.sub(rf"\b{words}", option, message)
+    return message
 
 
 def count(number: int, noun: str) -> str:

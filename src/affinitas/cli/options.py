@@ -7,20 +7,15 @@ from typing import Any
 
 import click
 
+from affinitas import metrics
 lazy from affinitas import tables
 
 # `dataclass` would load a lazy module that an annotation names, but leaves an alias alone.
 type _Missing = tables.Missing
 type _ReadOptions = tables.ReadOptions
 
-# Spelled out because the modules that define them are slow to import; a test compares the lists.
-FORMATS = ("csv", "tsv", "excel", "parquet", "jsonl", "lines", "npy", "npz", "mtx")
-AFFINITIES = (
-    *("euclidean", "l2", "manhattan", "cosine", "correlation", "haversine", "minimax"),
-    *("levenshtein", "jaro_winkler", "precomputed"),
-)
-EDIT_DISTANCES = ("levenshtein", "jaro_winkler")
-VECTOR_AFFINITIES = AFFINITIES[:6]
+# Spelled out because the module that defines them is slow to import; a test compares the lists.
+FORMATS = ("csv", "tsv", "excel", "parquet", "jsonl", "lines", "spaced", "npy", "npz", "mtx")
 
 
 def _together[F: Callable[..., Any]](*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -85,7 +80,9 @@ class Choice:
     ignore: tuple[str, ...] = ()
     text: str | None = None
     affinity: str | None = None
+    distances: bool | None = None
     triplets: bool = False
+    directed: bool = False
     model: str | None = None
     weight: str | None = None
     candidates: str | None = None
@@ -95,8 +92,16 @@ class Choice:
         at_most_one({"--columns": self.columns or None, "--text": self.text})
         at_most_one({"--ignore": self.ignore or None, "--columns": self.columns or None})
         at_most_one({"--ignore": self.ignore or None, "--text": self.text})
+        said = {None: "--triplets", True: "--distances", False: "--similarities"}[self.distances]
         if self.affinity != "precomputed":
-            at_most_one({"--triplets": self.triplets, f"--affinity {self.affinity}": self.affinity})
+            at_most_one({said: self.reads_pairs, f"--affinity {self.affinity}": self.affinity})
+        if self.directed and not self.triplets:
+            raise click.UsageError("--directed describes --triplets")
+
+    @property
+    def reads_pairs(self) -> bool:
+        """Whether the input is a matrix or a list of pairs, rather than points."""
+        return self.triplets or self.distances is not None or self.affinity == "precomputed"
 
 
 triplets = click.option("--triplets", is_flag=True, help="FILE lists pairs as `i k similarity`.")
@@ -113,12 +118,19 @@ choice = _together(
     click.option("--text", metavar="COLUMN", help="Cluster the texts or names in this column."),
     click.option(
         "--affinity",
-        type=click.Choice(AFFINITIES, case_sensitive=False),
+        type=click.Choice(metrics.NAMES, case_sensitive=False),
         metavar="NAME",
-        help=f"How to compare rows: {', '.join(AFFINITIES)} (FILE is a matrix of similarities). "
+        help=f"How to compare rows: {', '.join(metrics.NAMES)} (FILE is a matrix of similarities). "
         "Default: euclidean, or cosine for texts.",
     ),
+    click.option(
+        "--distances/--similarities",
+        default=None,
+        help="FILE is a matrix, or with --triplets a list, in which higher means farther or "
+        "closer. Default: similarities, unless they look like distances.",
+    ),
     triplets,
+    click.option("--directed", is_flag=True, help="Never take a pair `i k` to hold for `k i` too."),
     click.option("--model", metavar="NAME", help="A sentence-transformers model for the texts."),
     click.option("--weight", metavar="COLUMN", help="How much each row counts."),
     click.option("--candidates", metavar="COLUMN", help="Yes or no: may the row be an exemplar?"),

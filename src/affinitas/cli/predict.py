@@ -9,7 +9,8 @@ from affinitas import tables
 from affinitas.saved import Model, load_model
 
 from . import summary
-from .options import EDIT_DISTANCES, Reading
+from .dataset import announce_encoding
+from .options import Reading
 from .outputs import Outputs
 from .screen import Screen
 
@@ -29,13 +30,14 @@ def run(
     with screen.busy("Reading"):
         saved = load_model(model)
         content, table = _read(reading, saved, triplets)
+    announce_encoding(table, screen)
     outputs.expect(table)
     if text is not None:
         if table is None or not saved.takes_text:
             raise ValueError("--text needs a table and a model of texts")
         saved = replace(saved, text_column=table.find(text))
     with screen.busy("Assigning"):
-        labels, similarity = saved.nearest_exemplar(content, missing=reading.missing, n_jobs=n_jobs)
+        labels, similarity = saved.assign_file(content, reading.missing, n_jobs)
     outputs.rows(
         tables.with_clusters(
             table,
@@ -43,7 +45,7 @@ def run(
             exemplar_row=saved.exemplar_rows[labels],
             is_exemplar=np.zeros(len(labels), bool),
             similarity=similarity,
-            canonical=saved.points[labels] if saved.affinity in EDIT_DISTANCES else None,
+            canonical=saved.points[labels] if saved.metric.takes == "strings" else None,
         )
     )
     sizes = np.bincount(labels[labels >= 0], minlength=len(saved.exemplars))
@@ -56,6 +58,6 @@ def _read(reading: Reading, saved: Model, triplets: bool) -> tuple[Any, tables.T
     if not triplets:
         content = tables.read(reading.file, reading.options)
         return content, content if isinstance(content, tables.Table) else None
-    if saved.affinity != "precomputed" or not saved.columns:
+    if saved.metric.takes != "pairs" or not saved.columns:
         raise ValueError("--triplets needs a model made from triplets or from a labelled matrix")
     return tables.read_new_triplets(reading.file, saved.columns, reading.options)

@@ -11,7 +11,6 @@ from affinitas.runtime.arrays import Floats, Indices
 from .clustering import Clustering
 from .dataset import Dataset
 from .messages import count, listing
-from .options import EDIT_DISTANCES
 from .screen import Screen
 
 _CLUSTERS, _FEATURES, _FARTHEST = 15, 8, 5
@@ -25,7 +24,7 @@ def show(result: Clustering, screen: Screen) -> None:
     sizes = np.bincount(result.labels)
     _show_clusters(result, sizes, screen)
     mean = np.average(result.similarity, weights=data.weight)
-    facts = {"Mean distance": f"{-mean + 0:,.1f} km"} if data.affinity == "haversine" else {}
+    facts = {"Mean distance": f"{-mean + 0:,.1f} {unit}"} if (unit := data.metric.unit) else {}
     if len(sizes) > _CLUSTERS:
         facts["Not shown"] = count(len(sizes) - _CLUSTERS, "smaller cluster")
     if len(alone := data.rows[result.exemplars[sizes == 1]] + 1):
@@ -40,7 +39,7 @@ def show_fit(result: Clustering, rows: int, screen: Screen) -> None:
     took = f"{result.seconds:.2f} s"
     if result.compiling:
         took += f", of which {result.compiling:.2f} s to compile on first use"
-    screen.say(f"{found} ({data.affinity}, {model.method_} method, {took})", "bold")
+    screen.say(f"{found} ({data.metric.name}, {model.method_} method, {took})", "bold")
     screen.facts(data.describe() | _quality(model))
 
 
@@ -102,7 +101,7 @@ def _show_clusters(result: Clustering, sizes: Indices, screen: Screen) -> None:
     words = _cells(data, result.exemplars[shown])
     if result.terms is not None:
         words["terms"] = [", ".join(result.terms[label]) for label in shown]
-    elif data.affinity in EDIT_DISTANCES:
+    elif data.metric.takes == "strings":
         words["variants"] = [_variants(result, label) for label in shown]
     screen.table("Clusters and their exemplars", numbers, words)
 

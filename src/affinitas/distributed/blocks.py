@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any
+from uuid import uuid4
 
 import dask
 import dask.array
 import numpy as np
+from dask.highlevelgraph import HighLevelGraph
 
 
 def later(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -22,16 +24,29 @@ def settled(*columns: Any) -> list[Any]:
     return [frames.get(j, each) for j, each in enumerate(columns)]
 
 
+def with_known_width(data: Any) -> tuple[Any, Any]:
+    """The same rows, and their columns without any row."""
+    if data.ndim != 2:
+        raise ValueError(f"X must have two dimensions; got {data.ndim}.")
+    if not isinstance(data, dask.array.Array):
+        return data, data._meta
+    if np.isnan(data.shape[1]):
+        data = data.copy().compute_chunk_sizes()
+    return data, np.empty((0, data.shape[1]))
+
+
 def split(data: Any) -> list[Any]:
     if isinstance(data, dask.array.Array):
         return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
     return list(data.to_delayed())
 
 
-def joined(blocks: Sequence[Any], lengths: Sequence[float], kind: type) -> Any:
-    """A one-dimensional Dask array. A length that is not known is NaN."""
-    pieces = zip(blocks, lengths, strict=True)
-    return dask.array.concatenate([dask.array.from_delayed(b, (n,), kind) for b, n in pieces])
+def joined(blocks: Sequence[Any], lengths: Sequence[float], kind: type, *width: int) -> Any:
+    """A Dask array with a chunk for each block, even an empty one. NaN is an unknown length."""
+    name, rest = f"affinitas-{uuid4().hex}", (0,) * len(width)
+    layer = {(name, j, *rest): block.key for j, block in enumerate(blocks)}
+    graph = HighLevelGraph.from_collections(name, layer, blocks)
+    return dask.array.Array(graph, name, (tuple(lengths), *((w,) for w in width)), kind)
 
 
 def lengths(data: Any) -> list[int]:

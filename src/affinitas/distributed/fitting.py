@@ -1,6 +1,6 @@
 """The steps of a distributed fit. Only samples, representatives and exemplars leave the workers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +9,10 @@ import dask.array
 import numpy as np
 
 from affinitas import inputs
-from affinitas.distributed import blocks, tasks
+from affinitas.distributed import blocks, predicting, tasks
 from affinitas.distributed.blocks import later, opaque
 from affinitas.distributed.tasks import Points, Space
+from affinitas.model import Model
 from affinitas.runtime.arrays import Array, Indices, slices, totals_by
 from affinitas.runtime.progress import silent
 from affinitas.solve import routes
@@ -41,7 +42,7 @@ class Partitions:
     def __init__(self, data: Any, weight: Any, candidates: Any, space: Space, seed: int):
         data, weight, candidates = blocks.settled(data, weight, candidates)
         self.space, self._lengths = space, blocks.lengths(data)
-        self.size = sum(self._lengths)
+        self.size, self._chunks = sum(self._lengths), self._lengths
         if not self.size:
             raise ValueError("X is empty: there are no points to cluster.")
         pieces = zip(
@@ -100,8 +101,11 @@ class Partitions:
             exemplars = self._by_regions(exemplars, points, price, bool(n_clusters), seeded)
         exemplars, net = self._refine(exemplars, settings)
 
-        rows = [part.data for part in self._parts]
-        labels = _assigned(rows, self._lengths, exemplars.data, self.space)[0]
+        # An empty partition keeps its place, so that the labels line up with the user's frame.
+        parts, nothing = iter(self._parts), opaque(exemplars.data[:0])
+        rows = [next(parts).data if length else nothing for length in self._chunks]
+        model = Model(self.space.metric, exemplars.row, exemplars.row, exemplars.data, None)
+        labels = predicting.assign_blocks(rows, self._chunks, model, self.space.device)[0]
         net -= price * len(exemplars.data)
         run = replace(outcome.run, exact=False)
         return Result(exemplars.row, labels, net, run, outcome.price), exemplars.data
@@ -220,21 +224,3 @@ class Partitions:
             unopposed = np.setdiff1d(np.arange(len(exemplars.data)), elected.cluster)
             exemplars = Points.join([elected.points, exemplars.take(unopposed)])
         return best, best_net
-
-
-def nearest(data: Any, exemplars: Array, space: Space) -> tuple[Any, Any]:
-    """Each row's cluster and its similarity to that exemplar, as lazy Dask arrays."""
-    parts = blocks.split(data)
-    lengths = data.chunks[0] if isinstance(data, dask.array.Array) else [np.nan] * len(parts)
-    return _assigned(parts, lengths, exemplars, space)
-
-
-def _assigned(
-    parts: list[Any], lengths: Sequence[float], exemplars: Array, space: Space
-) -> tuple[Any, Any]:
-    shared = opaque(exemplars)
-    found = [later(tasks.nearest, part, shared, space) for part in parts]
-    return (
-        blocks.joined([each[0] for each in found], lengths, np.intp),
-        blocks.joined([each[1] for each in found], lengths, np.float64),
-    )

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from affinitas import inputs
+from affinitas.metrics.base import Metric
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import (
     Array,
@@ -19,8 +20,8 @@ from affinitas.runtime.arrays import (
     how_many,
     totals_by,
 )
-from affinitas.similarity import metrics
-from affinitas.similarity.vectors import Vectors
+from affinitas.search.placement import on_device
+from affinitas.search.vectors import Vectors
 from affinitas.solve import routes
 from affinitas.solve.coarsen import chances, pooled, represent
 from affinitas.solve.direct import Outcome
@@ -59,11 +60,11 @@ class Points(NamedTuple):
 class Space:
     """The similarity, as workers need to know it."""
 
-    affinity: str
+    metric: Metric
     device: Any
 
     def source(self, data: Array) -> Vectors:
-        source = metrics.on_device(metrics.build(self.affinity, data), self.device)
+        source = on_device(self.metric.among(data), self.device)
         assert isinstance(source, Vectors)
         return source
 
@@ -80,8 +81,8 @@ def load(block: Any, start: int, weight: Any, candidates: Any, space: Space) -> 
     if sparse.issparse(block):
         raise ValueError("Sparse data needs to be in one process; pass X.compute() instead.")
     try:
-        data = inputs.check_data(block, "euclidean")
-        metrics.build(space.affinity, data)  # which refuses, say, a latitude of 95
+        data = space.metric.validate(block)
+        space.metric.among(data)  # which refuses, say, a latitude of 95
         weight = inputs.check_weights(weight, len(data))
         allowed = inputs.check_candidates(candidates, len(data))
     except ValueError as error:
@@ -179,7 +180,7 @@ def serve(points: Points, exemplars: Points, space: Space) -> Served:
     source = space.source(exemplars.data).extend(points.data)
     labels, value = source.assign()
     pull = points.weight
-    if not source.quadratic and space.affinity not in ("cosine", "correlation"):
+    if not source.quadratic and space.metric.name not in ("cosine", "correlation"):
         # One step of Weiszfeld's iteration towards the median.
         typical = totals_by(labels, -value) / np.maximum(np.bincount(labels), 1)
         pull = pull / (0.5 * typical[labels] - value + 1e-150)
@@ -222,11 +223,3 @@ def elect(nominees: list[Nominees]) -> Nominees:
     return Nominees(
         Points.join(list(points)), np.concatenate(cluster), np.concatenate(closeness)
     ).best()
-
-
-@on_one_thread
-def nearest(block: Any, exemplars: Array, space: Space) -> tuple[Indices, Floats]:
-    """The labels and similarities of one block of new rows."""
-    if not block.shape[0]:
-        return np.empty(0, np.intp), np.empty(0)
-    return space.source(exemplars).extend(inputs.check_data(block, "euclidean")).assign()

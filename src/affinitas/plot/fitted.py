@@ -8,9 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from affinitas import inputs
 from affinitas.estimator import AffinityPropagation
+from affinitas.metrics.base import PointSet
+from affinitas.metrics.checking import column_names
 from affinitas.runtime.arrays import Array, Floats, Indices
-from affinitas.similarity import metrics
-from affinitas.similarity.base import Similarity
+from affinitas.search.base import Similarity
 
 
 class Sample(NamedTuple):
@@ -24,25 +25,29 @@ class Fitted:
         check_is_fitted(model, "labels_")
         if inputs.is_distributed(X):
             raise ValueError("A picture needs the data in one process; pass X.compute() instead.")
-        self.affinity = model.affinity
-        self.data, self.weight, _ = inputs.check_points(X, model.affinity, weights)
+        self.metric = model.as_model().metric
+        self._points = X if isinstance(X, PointSet) else self.metric.fit(X)
+        self.data, self.weight = (
+            self._points.data,
+            inputs.check_roles(len(self._points), weights, None)[0],
+        )
         self.labels: Indices = np.asarray(model.labels_)  # lazy after a fit on Dask
         self.exemplars: Indices = model.cluster_centers_indices_
         self.sizes: Indices = np.bincount(self.labels)
         self.size = len(self.labels)
-        self.columns = [str(name) for name in getattr(X, "columns", ())]
+        self.columns = column_names(X)
         if (rows := self.data.shape[0]) != self.size:
             raise ValueError(f"The model was fitted on {self.size} points, but X has {rows}.")
         #: Whether the data's columns are features, rather than similarities or nothing at all.
-        self.tabular = self.data.ndim == 2 and self.affinity != "precomputed"
+        self.tabular = self.data.ndim == 2 and self.metric.takes != "pairs"
         if self.data.ndim == 2 and (width := self.data.shape[1]) != model.n_features_in_:
             raise ValueError(
                 f"The model was fitted on {model.n_features_in_} columns, but X has {width}."
             )
 
-    @cached_property
+    @property
     def source(self) -> Similarity:
-        return metrics.build(self.affinity, self.data)
+        return self._points.source
 
     @cached_property
     def similarity(self) -> Floats:
@@ -78,7 +83,7 @@ class Fitted:
     def names(self, names: Any) -> Array | None:
         """What to call each row. Strings name themselves."""
         if names is None:
-            return self.data if self.affinity in metrics.STRING_METRICS else None
+            return self.data if self.metric.takes == "strings" else None
         return self.per_row("names", names, object)
 
     def per_row(self, what: str, values: Any, dtype: type) -> Array:

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from affinitas.plot.fitted import Fitted
 from affinitas.runtime.arrays import Array, Floats, Indices
-from affinitas.similarity.base import Similarity
+from affinitas.search.base import Similarity
 
 #: The share of the page that the discs cover, and the page's width over its height.
 _FILL, _ASPECT = 0.68, 1.2

@@ -71,7 +71,7 @@ def layout(fitted: Fitted, projection: Projection = "auto") -> Layout:
 
     if projection == "auto" and width in (1, 2):
         points = (fitted.data.toarray() if sparse.issparse(fitted.data) else fitted.data) * 1.0
-        if fitted.affinity == "haversine":
+        if fitted.metric.takes == "degrees":
             return placed(_geographic(fitted, points), "map", "longitude", "latitude")
         if width == 1:
             points = np.column_stack([points, np.arange(fitted.size)])

@@ -43,7 +43,7 @@ def settings(model: AffinityPropagation) -> dict[str, str]:
     used, chosen = model.preference_, model.preference
     preference = "one for each row" if np.ndim(used) else f"{used:,.6g}"
     lines = {
-        "Affinity": str(getattr(model.affinity, "__name__", model.affinity)),
+        "Affinity": model.as_model().affinity,
         "Preference": preference + (f" ({chosen})" if isinstance(chosen, str) else ""),
         "Method": model.method_,
     }

@@ -141,7 +141,7 @@ def _own_features(fitted: Fitted) -> dict[str, Array]:
     if not fitted.tabular or sparse.issparse(fitted.data):
         return {}
     unnamed = [f"feature {j}" for j in range(fitted.data.shape[1])]
-    unnamed = ["latitude", "longitude"] if fitted.affinity == "haversine" else unnamed
+    unnamed = ["latitude", "longitude"] if fitted.metric.takes == "degrees" else unnamed
     return dict(zip(fitted.columns or unnamed, fitted.data.T, strict=True))
 
 

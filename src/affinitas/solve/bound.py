@@ -23,7 +23,7 @@ from affinitas.runtime.simd import (
     summed,
     where_at_least,
 )
-from affinitas.similarity.selection import cutoff
+from affinitas.search.selection import cutoff
 from affinitas.solve.polish import LocalSearch
 from affinitas.solve.rows import Pool
 

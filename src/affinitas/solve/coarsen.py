@@ -6,7 +6,7 @@ import numpy as np
 
 from affinitas.runtime.arrays import Flags, Floats, Indices, best_per_group, how_many, totals_by
 from affinitas.runtime.progress import Progress
-from affinitas.similarity.neighbours import Neighbours, pays
+from affinitas.search.neighbours import Neighbours, pays
 from affinitas.solve.decode import Assignment, assign
 from affinitas.solve.problem import Problem
 
@@ -39,7 +39,7 @@ def represent(problem: Problem, count: int, seed: int) -> tuple[Indices, Indices
             cell[closer], similarity[closer] = points[best[closer]], value[closer]
 
     add(_draw(rng, problem.weight, count // 2))
-    for share in (0.25, 0.25) if source.metric else (0.5,):
+    for share in (0.25, 0.25) if source.peaks_at_self else (0.5,):
         loss = np.where(cell < 0, 0.0, np.maximum(own - similarity, 0.0))
         add(_draw(rng, np.where(taken, 0.0, problem.weight * loss), int(count * share)))
     needed = [np.flatnonzero(cell < 0)]

@@ -51,7 +51,7 @@ def scan(task: Task, allowed: Flags, settings: Settings) -> Scan:
     corners = _lower_hull(counts, cost)
     slopes = -np.diff(cost[corners]) / np.diff(counts[corners])
     if not len(slopes):
-        slopes = np.ones(1)
+        slopes = np.full(1, unit)  # one count is best at any price, so take about 1
     # Each corner is best for costs per exemplar between the slopes on its two sides.
     dearest = np.append(4 * slopes[0], slopes)[: len(corners)]
     cheapest = np.append(slopes, slopes[-1] / (4 if counts[-1] == possible else 1.01))[

@@ -7,7 +7,7 @@ import numpy as np
 
 from affinitas.runtime.arrays import Array, Flags, Floats, Indices
 from affinitas.runtime.progress import Progress, silent
-from affinitas.similarity.base import Similarity
+from affinitas.search.base import Similarity
 
 Method = Literal["auto", "exact", "approximate"]
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from affinitas.runtime.arrays import Flags, how_many
-from affinitas.similarity.neighbours import Neighbours, pays
+from affinitas.search.neighbours import Neighbours, pays
 from affinitas.solve.coarsen import promising, recentre, sampled
 from affinitas.solve.decode import Assignment, assign
 from affinitas.solve.direct import Outcome, better, certified, filled, searched

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from affinitas.similarity.matrix import Matrix
-from affinitas.similarity.neighbours import Neighbours, can_approximate, is_huge
+from affinitas.search.matrix import Matrix
+from affinitas.search.neighbours import Neighbours, can_approximate, is_huge
 from affinitas.solve.coarsen import condense
 from affinitas.solve.direct import Outcome, better, certified, directly, filled, on_table
 from affinitas.solve.problem import NoExemplarError, Problem, Settings

@@ -4,7 +4,7 @@ import numpy as np
 
 from affinitas.runtime.arrays import Array, Floats, Indices, how_many, totals_by
 from affinitas.runtime.jit import kernel
-from affinitas.similarity.base import Similarity
+from affinitas.search.base import Similarity
 
 #: How many distances to keep; up to its square root in points, silhouettes are exact.
 _PAIRS = 2_500_000

@@ -31,8 +31,8 @@ def tabulated(problem: Problem, expected: Forecast, settings: Settings) -> Table
     if problem.n_neighbors or not source.complete or not (pays or problem.size <= FEW):
         return None
     similarity = frozen(source.dense())
-    top = source.diagonal() if source.metric else similarity.max(axis=1)
-    if not (source.metric or (similarity.min() > -np.inf and top.max() < np.inf)):
+    top = source.diagonal() if source.peaks_at_self else similarity.max(axis=1)
+    if not (source.peaks_at_self or (similarity.min() > -np.inf and top.max() < np.inf)):
         return None
     return Table(
         similarity, problem.weight, top, top, problem.weight * top - problem.preference, 0.0, free

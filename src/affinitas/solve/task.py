@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from affinitas.runtime.arrays import Floats, Indices, best_per_group, how_many, totals_by
-from affinitas.similarity.base import Similarity
-from affinitas.similarity.quantile import quantile
+from affinitas.search.base import Similarity
+from affinitas.search.quantile import quantile
 from affinitas.solve import routes
 from affinitas.solve.decode import Assignment, assign
 from affinitas.solve.improve import PROVEN
@@ -172,7 +172,7 @@ class Task:
             size = max(size, float(np.abs(probes[probes > -np.inf]).max(initial=0)))
         exponent = int(np.frexp(size)[1])
         # Users' own similarities may mark bad pairs with the lowest float, as `nan_to_num` does.
-        headroom = 0 if self.source.metric else 100
+        headroom = 0 if self.source.peaks_at_self else 100
         unit = 2.0 ** (int(np.clip(exponent - headroom, -600, 700)) - exponent)
         if unit == 1:
             return problem, unit

@@ -5,6 +5,7 @@ from .columns import is_text, read_candidates, read_texts, read_weights
 from .embeddings import find_embeddings, read_embedding
 from .features import Features, Missing, Preparation, learn, prepare
 from .folder import Folder
+from .frames import from_columns, from_frame
 from .matrices import Similarities, read_matrix, read_new_triplets, read_triplets
 from .numbers import strict_numbers
 from .reading import read
@@ -25,6 +26,8 @@ __all__ = [
     "check_destination",
     "check_writable",
     "find_embeddings",
+    "from_columns",
+    "from_frame",
     "is_text",
     "learn",
     "prepare",

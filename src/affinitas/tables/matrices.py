@@ -1,8 +1,9 @@
-"""Similarities that the user computed: a square matrix, or `i k similarity` triplets."""
+"""Similarities or distances that the user computed: a matrix, or a list of pairs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +16,14 @@ from .columns import is_text, words
 from .layout import filled
 from .numbers import is_number, matches, strict_numbers
 from .reading import load
-from .source import ReadOptions, Source, StrPath
+from .source import ReadOptions, Source, StrPath, blaming_damage
 from .table import Table, as_text, from_array, some
+from .triangles import read_uneven
 
-_SCORES = {"s", "sim", "similarity", "score", "weight", "value"}
+_DISTANCES = {"dist", "distance", "dissimilarity"}
+_SCORES = {"s", "sim", "similarity", "score", "weight", "value", *_DISTANCES}
+_INDEX = re.compile(r"column_1|Unnamed: 0")
+_NO_NUMBER = "where a number should be; write -inf to rule a pair out, or inf among distances"
 
 
 class Similarities(NamedTuple):
@@ -27,12 +32,18 @@ class Similarities(NamedTuple):
 
 
 def read_matrix(path: StrPath, options: ReadOptions | None = None) -> Similarities:
-    """Read a square matrix, with or without labels along its top and left."""
+    """Read a square matrix, one triangle of it or a PHYLIP file, with or without labels."""
     options = options or ReadOptions()
     # The shape tells labels from numbers better than the look of the first row does.
     source = Source(path, replace(options, header=bool(options.header)))
+    with blaming_damage(source.name):
+        uneven = read_uneven(source) if source.format in ("csv", "tsv", "lines", "spaced") else None
+    if uneven:
+        return Similarities(uneven.matrix, _points(uneven.labels, source))
     table = load(source, spaced=True)
     if not isinstance(table, Table):
+        if table.shape[1] == 1 < table.shape[0] and not scipy.sparse.issparse(table):
+            return Similarities(table[:, 0], None)
         _check_square(source.name, *table.shape)
         return Similarities(table, None)
 
@@ -48,6 +59,8 @@ def read_matrix(path: StrPath, options: ReadOptions | None = None) -> Similariti
     edge = table.text(names[0]).to_pylist()
     if is_text(table, names[0]) or (len(names) == len(table) + 1 and (top or _are_labels(edge))):
         names, left, top = names[1:], edge, top and top[1:]
+    if len(names) == 1 < len(table) and not left:
+        return Similarities(_similarities(table, names[0]), None)
     _check_square(source.name, len(table), len(names))
     if top and left and top != left and sorted(top) == sorted(set(left)):
         by_label = dict(zip(top, names, strict=True))
@@ -55,24 +68,38 @@ def read_matrix(path: StrPath, options: ReadOptions | None = None) -> Similariti
 
     matrix = np.empty((len(table), len(names)))
     for position, name in enumerate(names):
-        matrix[:, position] = _similarities(table, name)
-    labels = left or top
-    return Similarities(matrix, Table(pa.table({"id": labels}), source.name) if labels else None)
+        matrix[:, position] = strict_numbers(table, name)
+    # A spreadsheet often fills in one side of the diagonal.
+    gaps, above = np.isnan(matrix), ~np.tri(len(matrix), dtype=bool)
+    if len(matrix) > 2 and (gaps[above].all() or gaps[above.T].all()):
+        np.fill_diagonal(matrix, np.where(gaps.diagonal(), 0, matrix.diagonal()))
+        matrix = np.where(gaps, matrix.T, matrix)
+    for position, name in enumerate(names):
+        table.reject(name, np.isnan(matrix[:, position]), _NO_NUMBER)
+    return Similarities(matrix, _points(left or top, source))
 
 
-def read_triplets(path: StrPath, options: ReadOptions | None = None) -> Similarities:
+def read_triplets(
+    path: StrPath,
+    options: ReadOptions | None = None,
+    *,
+    mirror: bool = False,
+    refuse_distances: bool = False,
+) -> Similarities:
     """Read `i k similarity` rows as a sparse matrix in which a stored zero is a similarity.
 
     The points are the ids that occur: whole numbers in ascending order, whatever they start
-    from, and names in order of appearance.
+    from, and names in order of appearance. With `mirror`, a list that gives each pair once
+    holds both ways, unless it leads from one set of points to another. `refuse_distances` goes by
+    the name of the column.
     """
     source = Source(path, options)
     table = load(source, spaced=True)
     if isinstance(table, np.ndarray):
         table = from_array(table, source.name)
-    if not isinstance(table, Table) or len(table.names) != 3:
+    if not isinstance(table, Table) or len(table.names) < 3:
         raise ValueError(f"{source.name} does not have the three columns i, k and similarity")
-    table = _in_order(table)
+    table = _three_columns(table, source)
     ids, codes = _number_points(table)
     values = _similarities(table, table.names[2])
 
@@ -85,8 +112,23 @@ def read_triplets(path: StrPath, options: ReadOptions | None = None) -> Similari
             f"{source.name}: rows {first[group[row]] + 1} and {row + 1} give the pair "
             f"{some(ids.take(codes[row]).to_pylist())} different similarities; keep one"
         )
-    matrix = scipy.sparse.csr_array((values[first], tuple(codes[first].T)), shape=(len(ids),) * 2)
-    return Similarities(matrix, Table(pa.table({"id": ids}), source.name))
+    (i, k), values = codes[first].T, values[first]
+    apart = i != k
+    once = mirror and not np.isin(k[apart] * len(ids) + i[apart], pairs).any()
+    if once and np.isin(i[apart], k[apart]).any():
+        source.notes.append("no pair has its reverse, so each holds both ways; see --directed")
+        i, k, values = (
+            np.append(i, k[apart]),
+            np.append(k, i[apart]),
+            np.append(values, values[apart]),
+        )
+    matrix = scipy.sparse.csr_array((values, (i, k)), shape=(len(ids),) * 2)
+    if _DISTANCES.intersection(words(table.names[2])) and values.min() >= 0 and refuse_distances:
+        raise ValueError(
+            f"{source.name}: column {table.names[2]!r} seems to hold distances; pass --distances, "
+            "or --similarities if higher does mean closer"
+        )
+    return Similarities(matrix, _points(ids, source))
 
 
 def read_new_triplets(
@@ -119,11 +161,24 @@ def _below_title(table: Table) -> Table:
     return table
 
 
-def _in_order(table: Table) -> Table:
-    """The columns as i, k, similarity. Telling names outrank the file's order."""
+def _points(ids: Any, source: Source) -> Table | None:
+    if ids is None:
+        return None
+    # A note on the columns' names means nothing here, where the shape tells the labels.
+    notes = tuple(dict.fromkeys(note for note in source.notes if "column_1, " not in note))
+    guessed = source.guessed_encoding
+    return Table(pa.table({"id": ids}), source.name, notes=notes, guessed_encoding=guessed)
+
+
+def _three_columns(table: Table, source: Source) -> Table:
+    """The columns i, k and similarity. Telling names outrank the file's order."""
     names = list(table.names)
+    if len(names) > 3 and table.has_header and _INDEX.fullmatch(names[0]):
+        del names[0]
     if len(scores := [name for name in names if " ".join(words(name)) in _SCORES]) == 1:
-        names.sort(key=lambda name: name in scores)
+        names = [name for name in names if name not in scores][:2] + scores
+    if len(table.names) > 3:
+        source.notes.append(f"took the pairs and their numbers from {some(names := names[:3])}")
     if [words(name) for name in names[:2]] == [["k"], ["i"]]:
         names[:2] = names[1::-1]
     return replace(table, cells=table.cells.select(names))
@@ -145,7 +200,7 @@ def _number_points(table: Table) -> tuple[pa.Array, NDArray[np.int64]]:
 
 def _similarities(table: Table, name: str) -> NDArray[np.float64]:
     values = strict_numbers(table, name)
-    table.reject(name, ~(values < np.inf), "not a similarity; write -inf to rule a pair out")
+    table.reject(name, np.isnan(values), _NO_NUMBER)
     return values
 
 

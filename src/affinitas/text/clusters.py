@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from affinitas import inputs
+from affinitas import inputs, metrics
 from affinitas.estimator import AffinityPropagation
 from affinitas.runtime.arrays import Indices
-from affinitas.similarity.metrics import STRING_METRICS
 from affinitas.text.encoder import TextEncoder
 from affinitas.text.terms import distinctive_terms
 from affinitas.text.tokens import check_texts
@@ -83,7 +82,7 @@ def cluster_texts(
     # Encoding can take minutes, so mistakes are found first.
     inputs.check_parameters(**estimator.get_params())
     inputs.check_weights(sample_weight, len(texts))
-    if estimator.affinity in STRING_METRICS:
+    if metrics.resolve(estimator.affinity).takes == "strings":
         raise ValueError(
             f"cluster_texts compares topics, not spellings. For {estimator.affinity!r}, fit "
             "AffinityPropagation on the strings and call canonical_forms."

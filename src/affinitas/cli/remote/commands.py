@@ -10,7 +10,7 @@ import numpy as np
 
 from affinitas import tables
 from affinitas.cli import clustering, summary
-from affinitas.cli.options import VECTOR_AFFINITIES, Choice, Reading
+from affinitas.cli.options import Choice, Reading
 from affinitas.cli.outputs import Outputs
 from affinitas.cli.screen import Screen
 from affinitas.runtime.arrays import Indices
@@ -42,9 +42,10 @@ def cluster(
             points = Points(folder, choice, reading.missing)
         result = clustering.fit(points.data, **parameters, verbose=screen.live)
         model = replace(
-            Model.of(result.model),
+            result.model.as_model(),
             exemplar_rows=points.rows(result.exemplars),
-            preparation=points.preparation,
+            preparation=points.data.preparation,
+            embedding_column=points.data.embedding_column,
         )
         outputs.write(save_model, lambda path: save(path, model, inputs=outputs.inputs))
         summary.show_fit(result, points.size, screen)
@@ -59,7 +60,7 @@ def predict(address: str, reading: Reading, model: str, output: str, quiet: bool
     screen = Screen(quiet=quiet)
     outputs = Outputs([reading.file, model], screen, folder=output)
     saved = load_model(model)
-    if saved.takes_text or saved.affinity not in VECTOR_AFFINITIES:
+    if saved.takes_text or not saved.metric.serves_partitions:
         kind = "texts" if saved.takes_text else f"--affinity {saved.affinity}"
         raise ValueError(f"{model} is a model of {kind}, which cannot be used with --scheduler")
     folder = tables.Folder(reading.file, reading.options.decimal, connection.run)
@@ -104,7 +105,7 @@ def _write_part(
 ) -> Indices:
     """`fitted` says that the model was made from this folder, so its exemplars are here."""
     table = part.read()
-    labels, similarity = model.nearest_exemplar(table, missing=missing, n_jobs=1)
+    labels, similarity = model.assign_file(table, missing, 1)
     is_exemplar, places = np.zeros(len(table), bool), model.exemplar_rows - part.offset
     if fitted:
         here = np.flatnonzero((places >= 0) & (places < len(table)))

@@ -1,6 +1,7 @@
 """From a folder to the points that are clustered, which stay on the workers."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from affinitas.cli.options import Choice
 from affinitas.runtime.arrays import Array, Indices
 from affinitas.tables.columns import require_candidate, require_weight
 from affinitas.tables.folder import Part
+from affinitas.tables.vectors import as_vectors
 lazy from affinitas.distributed.blocks import opaque
 
 
@@ -25,24 +27,44 @@ class _Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class _Recipe:
-    preparation: tables.Preparation
+    source: tables.Preparation | str  # the columns and their scaling, or the name of an embedding
     choice: Choice
     missing: tables.Missing
 
+    def points(self, table: tables.Table) -> tuple[Array, Indices, int]:
+        """The points, their rows, and how many cells were filled in."""
+        if isinstance(self.source, str):
+            values, rows = tables.read_embedding(table, self.source, self.missing)
+            return values.astype(float), rows, 0
+        features = self.source.apply(table, self.missing)
+        return features.values, features.rows, features.imputed
+
     def cook(self, table: tables.Table) -> tuple[dict[str, Array], _Counts]:
         """One part's share of the fields of a `Dataset`."""
-        features, choice = self.preparation.apply(table, self.missing), self.choice
+        (values, rows, imputed), choice = self.points(table), self.choice
         weight, absent, allowed = np.ones(len(table)), 0, np.ones(len(table), bool)
         if choice.weight:
             weight, absent = tables.read_weights(table, choice.weight)
         if choice.candidates:
             allowed = tables.read_candidates(table, choice.candidates)
-        weight, allowed = weight[features.rows], allowed[features.rows]
-        counts = len(weight), features.imputed, absent, int((weight > 0).sum()), int(allowed.sum())
-        return {"X": features.values, "weight": weight, "candidates": allowed}, _Counts(*counts)
+        weight, allowed = weight[rows], allowed[rows]
+        counts = len(weight), imputed, absent, int((weight > 0).sum()), int(allowed.sum())
+        return {"X": values, "weight": weight, "candidates": allowed}, _Counts(*counts)
 
     def arrays(self, part: Part) -> dict[str, Array]:
         return self.cook(part.read())[0]
+
+
+def _has_lists(table: tables.Table) -> bool:
+    return any(as_vectors(column) is not None for column in table.cells.columns)
+
+
+def _find_embedding(choice: Choice, table: tables.Table) -> tuple[str, int] | None:
+    """Its column and its width."""
+    if (column := dataset.find_embedding(table, choice)) is None:
+        return None
+    width = tables.read_embedding(table, column, "skip")[0].shape[1]
+    return (column, width) if width else None
 
 
 class Points:
@@ -50,10 +72,18 @@ class Points:
 
     def __init__(self, folder: tables.Folder, choice: Choice, missing: tables.Missing) -> None:
         head = folder.head
-        options = dataset.feature_options(head, choice)
-        preparation, left_out = tables.learn(folder, missing=missing, **options)
-        folder.check_notation([*preparation.columns, *filter(None, [choice.weight])])
-        recipe = _Recipe(preparation, choice, missing)
+        embeddings = folder.each(partial(_find_embedding, choice)) if _has_lists(head) else ()
+        if found := set(filter(None, embeddings)):
+            (source, width), *others = found
+            if others:
+                raise ValueError(f"{head.source}: the files' embeddings differ; see --columns")
+            recipe = _Recipe(source, choice, missing)
+        else:
+            options = dataset.feature_options(head, choice)
+            preparation, left_out = tables.learn(folder, missing=missing, **options)
+            folder.check_notation(preparation.columns)
+            recipe, width = _Recipe(preparation, choice, missing), len(preparation.columns)
+        folder.check_notation(filter(None, [choice.weight]))
         counts = folder.each(lambda table: recipe.cook(table)[1])
         total = _Counts(*map(sum, zip(*counts, strict=True)))
         if choice.weight:
@@ -61,23 +91,26 @@ class Points:
         if choice.candidates:
             require_candidate(head, choice.candidates, total.allowed > 0)
         self._folder, self._recipe, self._lengths = folder, recipe, [each.kept for each in counts]
-        self.size, self.preparation = total.kept, preparation
+        self.size, rows = total.kept, np.empty(0, np.intp)
 
-        X, weight, candidates = self._arrays()
-        features = tables.Features(X, np.empty(0, np.intp), preparation, left_out, total.imputed)
+        X, weight, candidates = self._arrays(width)
+        if found:
+            data = dataset.from_embedding(head, source, choice, X, rows)
+        else:
+            features = tables.Features(X, rows, preparation, left_out, total.imputed)
+            data = dataset.from_features(head, features, choice)
         data = replace(
-            dataset.from_features(head, features, choice),
+            data,
             weight=weight if choice.weight else None,
             candidates=candidates if choice.candidates else None,
         )
         skipped = folder.rows - total.kept
         self.data = dataset.annotate(data, choice, skipped, total.absent, total.allowed)
 
-    def _arrays(self) -> list[Any]:
+    def _arrays(self, width: int) -> list[Any]:
         read = dask.delayed(self._recipe.arrays, pure=False)
         pieces = zip(self._folder.parts, self._lengths, strict=True)
         blocks = [(read(opaque(part)), length) for part, length in pieces if length]
-        width = len(self.preparation.columns)
         fields = ("X", (width,), float), ("weight", (), float), ("candidates", (), bool)
         return [
             dask.array.concatenate(
@@ -94,7 +127,7 @@ class Points:
 
         def locate(part: Part) -> Indices:
             start, stop = starts[part.number : part.number + 2]
-            kept = recipe.preparation.apply(part.read(), recipe.missing).rows
+            kept = recipe.points(part.read())[1]
             rows: Indices = kept[points[(start <= points) & (points < stop)] - start]
             return part.offset + rows
 

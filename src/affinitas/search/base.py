@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Columns, Floats, Indices, frozen, slices, totals_by
-from affinitas.similarity.selection import Scores, Shortlist, ranked, shortlist, split
+from affinitas.search.selection import Scores, Shortlist, ranked, shortlist, split
 
 #: An increasing function from a source's own values to similarities.
 Curve = Callable[[Floats], Floats]
@@ -33,7 +33,7 @@ class Similarity(ABC):
     #: Whether the full source equals its transpose, which halves the search for a quantile.
     symmetric = True
     #: Whether no point is more similar to another than to itself.
-    metric = False
+    peaks_at_self = False
     #: Whether similarities are minus a squared distance.
     quadratic = False
     #: Whether `nearest` compares each row with every column.
@@ -154,7 +154,8 @@ class Similarity(ABC):
     def distances(self, rows: Indices) -> Floats:
         """How far these rows of a square source are from every point, for describing clusters.
 
-        That is a point's own similarity less the pair's, unsquared if similarities are squares.
+        That is a point's own similarity, or failing that the highest of all, less the pair's,
+        unsquared if similarities are squares.
         Forbidden pairs count as twice the farthest other.
         """
 
@@ -168,8 +169,10 @@ class Similarity(ABC):
                 threads.run(block, slices(len(rows), min(128, self.block_rows())))
             )
         itself = np.arange(len(rows)), rows
-        found[itself] = self.diagonal()[rows] if self.metric else -np.inf
-        top = np.maximum(found.max(axis=1), self.diagonal()[rows])
+        found[itself] = self.diagonal()[rows] if self.peaks_at_self else -np.inf
+        best, own = found.max(axis=1), self.diagonal()[rows]
+        # Counted from its own best neighbour, every point would seem to have a twin.
+        top = np.where(self.peaks_at_self | (own > best), own, np.maximum(own, best.max()))
         np.subtract(top[:, None], found, out=found)
         found[itself] = 0.0
         if found.max() == np.inf:
@@ -203,12 +206,6 @@ class Similarity(ABC):
         """The best column of every row, or -1 where all are forbidden, and its similarity."""
         columns, values = self.nearest(np.arange(self.shape[0]), 1)
         return np.where(values[:, 0] > -np.inf, columns[:, 0].astype(np.intp), -1), values[:, 0]
-
-    def assign_new(self, data: Any) -> tuple[Indices, Floats]:
-        """`assign` for new points, converted a block at a time."""
-        blocks = slices(data.shape[0], max(1 << 16, 4 * self.shape[1]))
-        best, values = zip(*(self.extend(data[rows]).assign() for rows in blocks), strict=True)
-        return np.concatenate(best), np.concatenate(values)
 
     def search(self, rows: Indices, columns: Columns, values: Floats) -> None:
         """Fill one block of `nearest`: filter on scores, then rank on exact values."""
@@ -251,11 +248,47 @@ class Similarity(ABC):
         return not_finite(rows[row], column, block[row, column])
 
 
+class PointSource(Similarity):
+    """A source whose rows and columns are points. `embed` makes such points of the user's data."""
+
+    def __init__(
+        self, queries: Any, targets: Any, embed: Callable[[Any], Any], curve: Curve | None = None
+    ):
+        self.queries, self.targets, self.embed, self.curve = queries, targets, embed, curve
+        self.shape, self.is_square = (queries.shape[0], targets.shape[0]), queries is targets
+
+    @classmethod
+    def among(cls, data: Any, embed: Callable[[Any], Any], curve: Curve | None = None) -> Self:
+        points = embed(data)
+        return cls(points, points, embed, curve)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the indexes and tables that a search may have built."""
+        return type(self), (self.queries, self.targets, *self._settings())
+
+    def _settings(self) -> tuple[Any, ...]:
+        """The constructor's arguments after the points."""
+        return self.embed, self.curve
+
+    def between(self, queries: Any, targets: Any) -> Self:
+        """The same similarity for other embedded points."""
+        return type(self)(queries, targets, *self._settings())
+
+    def select(self, rows: Indices | None, columns: Indices | None) -> Self:
+        queries = pick(self.queries, rows)
+        same = self.is_square and rows is columns
+        return self.between(queries, queries if same else pick(self.targets, columns))
+
+    def extend(self, data: Any) -> Self:
+        return self.between(self.embed(data), self.targets)
+
+
 def not_finite(row: int, column: int, value: float) -> ValueError:
     return ValueError(
         f"The similarity at row {row}, column {column} is "
         f"{'NaN' if np.isnan(value) else 'infinity'}. "
-        "Similarities must be finite, or -inf for a pair that may not be linked."
+        "Similarities must be finite, or -inf for a pair that may not be linked; with "
+        "distances=True, that is inf."
     )
 
 

@@ -20,11 +20,11 @@ from affinitas.runtime.arrays import (
 )
 from affinitas.runtime.jit import kernel
 from affinitas.runtime.simd import LANES, load, spread, summed
-from affinitas.similarity import distances
-from affinitas.similarity.base import Curve, Similarity, exact_scores, pick
-from affinitas.similarity.selection import Scores
-from affinitas.similarity.tree import Tree, suits
-from affinitas.similarity.twins import identical_rows
+from affinitas.search import distances
+from affinitas.search.base import Curve, PointSource, exact_scores
+from affinitas.search.selection import Scores
+from affinitas.search.tree import Tree, suits
+from affinitas.search.twins import identical_rows
 
 #: How many times less a pair costs in a table of all of them than on its own.
 _TABLE_SPEED = 12
@@ -44,46 +44,30 @@ class Screen(NamedTuple):
     scale: float
 
 
-class Vectors(Similarity):
+class Vectors(PointSource):
     """`embed` maps the user's data to points, and `curve` maps their distances to similarities.
 
     Exact values come from coordinate differences in float64, so a far origin costs no precision.
     """
 
-    metric = squared = True
+    peaks_at_self = squared = True
+    queries: Array
+    targets: Array
     #: Kept for all pairs of long points: exact values, or else float32 scores.
     _table: Floats | None = None
     _products: Array | None = None
 
     def __init__(
-        self,
-        queries: Array,
-        targets: Array,
-        embed: Callable[[Any], Array] = as_points,
-        curve: Curve | None = None,
+        self, queries: Array, targets: Array, embed: Callable[[Any], Any], curve: Curve | None
     ):
+        super().__init__(queries, targets, embed, curve)
         self.queries, self.targets = frozen(queries), frozen(targets)
-        self.embed, self.curve = embed, curve
-        self.shape = (len(queries), len(targets))
         self.quadratic = self.squared and curve is None
         self.centre_tries = 1 if self.quadratic else 3
-        self._square = queries is targets
         self.exhaustive = not suits(*targets.shape)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.queries, self.targets, self.embed, self.curve)
-
-    def between(self, queries: Array, targets: Array) -> Self:
-        """The same similarity for other embedded points."""
-        return type(self)(queries, targets, self.embed, self.curve)
-
-    def select(self, rows: Indices | None, columns: Indices | None) -> Self:
-        queries = pick(self.queries, rows)
-        targets = queries if self._square and rows is columns else pick(self.targets, columns)
-        return self.between(queries, targets)
-
     def extend(self, data: Any) -> Self:
-        extended = self.between(self.embed(data), self.targets)
+        extended = super().extend(data)
         if self.exhaustive:
             extended.screen = self.screen
         else:
@@ -177,7 +161,7 @@ class Vectors(Similarity):
     @property
     def long(self) -> bool:
         """Whether points are so long that a value for each pair is little larger than the data."""
-        return self._square and LANES <= self.shape[0] <= min(8 * self.targets.shape[1], 8192)
+        return self.is_square and LANES <= self.shape[0] <= min(8 * self.targets.shape[1], 8192)
 
     def _expect(self, rows: int, pairs: int) -> None:
         """Before scoring this many rows and looking up this many pairs, keep all if that pays."""
@@ -211,7 +195,7 @@ class Vectors(Similarity):
         return products
 
     def dense(self) -> Floats:
-        if self._square and self.shape[0] >= LANES:
+        if self.is_square and self.shape[0] >= LANES:
             return self.finish(self._tabulate())
         return super().dense()
 

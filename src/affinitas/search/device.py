@@ -9,16 +9,16 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Array, Columns, Floats, Indices, slices
-from affinitas.similarity.base import Sifted
-from affinitas.similarity.selection import MARGIN, Scores, Shortlist, Sorter, rank
-from affinitas.similarity.vectors import Vectors
+from affinitas.search.base import Sifted
+from affinitas.search.selection import MARGIN, Scores, Shortlist, Sorter, rank
+from affinitas.search.vectors import Vectors
 
 #: How many float64 scores make a block: 1 GB.
 _BLOCK = 1 << 27
@@ -61,19 +61,12 @@ def _turn() -> Iterator[None]:
 
 
 class DeviceVectors(Vectors):
-    device: Any
+    def __init__(self, queries: Array, targets: Array, embed: Any, curve: Any, device: Any):
+        super().__init__(queries, targets, embed, curve)
+        self.device = device
 
-    @classmethod
-    def of(cls, source: Vectors, device: Any) -> Self:
-        moved = cls(source.queries, source.targets, source.embed, source.curve)
-        moved.device = device
-        return moved
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return *super().__reduce__(), {"device": self.device}
-
-    def between(self, queries: Array, targets: Array) -> Self:
-        return self.of(Vectors(queries, targets, self.embed, self.curve), self.device)
+    def _settings(self) -> tuple[Any, ...]:
+        return self.embed, self.curve, self.device
 
     def _tensor(self, array: Array) -> Any:
         # One blocking copy. A later conversion would be queued on this thread's CUDA stream, which

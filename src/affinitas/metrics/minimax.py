@@ -5,20 +5,25 @@ the edge that reached it. The minimax distance of two points is the longest edge
 places. A thousandth of the direct distance is added, to break the many ties.
 """
 
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.utils import check_array
 
-from affinitas.runtime.arrays import Columns, Floats, Indices, frozen
+from affinitas.metrics.base import Metric, PointSet
+from affinitas.metrics.coordinates import coordinates
+from affinitas.runtime.arrays import Array, Columns, Floats, Indices, frozen
 from affinitas.runtime.jit import helper, inline, kernel
 from affinitas.runtime.simd import LANES, any_above, highest_bit, load, spread, store
-from affinitas.similarity.base import Similarity, pick
-from affinitas.similarity.selection import Scores, Shortlist, ranked, tighten, trim
-from affinitas.similarity.spanning import prim
-from affinitas.similarity.tree import MAX_DIMENSIONS, by_axis
-from affinitas.similarity.vectors import Vectors
+from affinitas.search.base import Similarity, pick
+from affinitas.search.selection import Scores, Shortlist, ranked, tighten, trim
+from affinitas.search.spanning import prim
+from affinitas.search.tree import MAX_DIMENSIONS, by_axis
+from affinitas.search.vectors import Vectors
 
 _DIRECT_SHARE = 0.001
 #: How many columns share one bound on their paths.
@@ -32,12 +37,62 @@ class Places(NamedTuple):
     step: Floats
 
 
-class Spine(NamedTuple):
+class SpanningOrder(NamedTuple):
     """The training points, their places, and the longest edge in every run of 2^j places."""
 
     points: Vectors
     place: Indices
     longest: Floats
+
+    @classmethod
+    def of(cls, points: Vectors) -> SpanningOrder:
+        size = points.shape[0]
+        longest = np.zeros((size.bit_length(), size))
+        place, longest[0] = prim(points)
+        for level in range(1, len(longest)):
+            half, below = 1 << (level - 1), longest[level - 1]
+            longest[level, :-half] = np.maximum(below[:-half], below[half:])
+        return cls(points, place, longest)
+
+    def places(self, data: Any) -> Places:
+        nearest, value = self.points.extend(data).assign()
+        return Places(self.place[nearest], np.sqrt(-value))
+
+
+@dataclass(frozen=True, eq=False)
+class Minimax(Metric):
+    #: A copy of the training points, through which every path runs.
+    training: Any = None
+
+    def fit(self, data: Any, check: Callable[..., Any] = check_array) -> PointSet:
+        data = self.validate(data, check)
+        if self._was_fitted_on(data):
+            return PointSet(self, data)
+        return PointSet(replace(self, training=frozen(coordinates(data).copy())), data)
+
+    def _was_fitted_on(self, data: Any) -> bool:
+        same_shape = self.training is not None and data.shape == self.training.shape
+        return same_shape and np.array_equal(coordinates(data), self.training)
+
+    @cached_property
+    def _order(self) -> SpanningOrder:
+        return SpanningOrder.of(Vectors.among(self.training, coordinates))
+
+    def among(self, data: Any) -> Similarity:
+        order = self._order
+        if self._was_fitted_on(data):
+            direct, places = order.points, Places(order.place, np.zeros(len(order.place)))
+        else:
+            direct, places = Vectors.among(data, coordinates), order.places(data)
+        return _Paths(direct, order, places, places.place)
+
+    def state(self) -> dict[str, Array]:
+        return {"training": self.training}
+
+    def restored(self, state: Mapping[str, Array], width: int | None) -> Self:
+        if state["training"].shape[1] != width:
+            raise ValueError("the training points have another width than the exemplars")
+        return replace(self, training=coordinates(self.validate(state["training"])))
 
 
 class Line(NamedTuple):
@@ -49,29 +104,17 @@ class Line(NamedTuple):
     longest: Floats
 
 
-class Minimax(Similarity):
-    metric = True
+class _Paths(Similarity):
+    peaks_at_self = True
 
-    def __init__(self, direct: Vectors, spine: Spine, rows: Places, columns: Indices):
-        self._direct, self._spine, self._rows, self._columns = direct, spine, rows, columns
+    def __init__(self, direct: Vectors, order: SpanningOrder, rows: Places, columns: Indices):
+        self._direct, self._order, self._rows, self._columns = direct, order, rows, columns
         self.shape, self.exhaustive = direct.shape, direct.targets.shape[1] > MAX_DIMENSIONS
-
-    @classmethod
-    def through(cls, direct: Vectors) -> Minimax:
-        size = direct.shape[0]
-        longest = np.zeros((size.bit_length(), size))
-        place, longest[0] = prim(direct)
-        for level in range(1, len(longest)):
-            half = 1 << (level - 1)
-            longest[level, :-half] = np.maximum(
-                longest[level - 1, :-half], longest[level - 1, half:]
-            )
-        return cls(direct, Spine(direct, place, longest), Places(place, np.zeros(size)), place)
 
     def values(self, rows: Indices, columns: Indices) -> Floats:
         found = -_DIRECT_SHARE * np.sqrt(-self._direct.values(rows, columns))
         places = Places(self._rows.place[rows], self._rows.step[rows])
-        _subtract_paths(frozen(self._spine.longest), places, self._columns[columns], found)
+        _subtract_paths(frozen(self._order.longest), places, self._columns[columns], found)
         return found
 
     def scores(self, rows: Indices, first: int = 0) -> Scores:
@@ -79,7 +122,7 @@ class Minimax(Similarity):
         factor = _DIRECT_SHARE * np.sqrt(squared.unit)
         block = np.empty((len(rows), self.shape[1] - first))
         places = Places(self._rows.place[rows], self._rows.step[rows])
-        longest, columns = frozen(self._spine.longest), frozen(self._columns[first:])
+        longest, columns = frozen(self._order.longest), frozen(self._columns[first:])
         _score_paths(longest, places, columns, squared, factor, block)
         absolute = factor * np.sqrt(squared.absolute)
         return Scores(block, np.arange(len(rows)), absolute, squared.relative, 1.0)
@@ -90,9 +133,9 @@ class Minimax(Similarity):
     @cached_property
     def _line(self) -> Line:
         order = np.argsort(self._columns, kind="stable")
-        coordinates = by_axis(self._direct.targets[order])
+        axes = by_axis(self._direct.targets[order])
         return Line(
-            order.astype(np.uint32), self._columns[order], coordinates, frozen(self._spine.longest)
+            order.astype(np.uint32), self._columns[order], axes, frozen(self._order.longest)
         )
 
     def searching(self) -> AbstractContextManager[None]:
@@ -113,15 +156,14 @@ class Minimax(Similarity):
 
         return ranked(walk, self.shape[1], columns, values)
 
-    def select(self, rows: Indices | None, columns: Indices | None) -> Minimax:
+    def select(self, rows: Indices | None, columns: Indices | None) -> _Paths:
         places = Places(pick(self._rows.place, rows), pick(self._rows.step, rows))
         direct = self._direct.select(rows, columns)
-        return Minimax(direct, self._spine, places, pick(self._columns, columns))
+        return _Paths(direct, self._order, places, pick(self._columns, columns))
 
-    def extend(self, data: Any) -> Minimax:
-        nearest, value = self._spine.points.extend(data).assign()
-        places = Places(self._spine.place[nearest], np.sqrt(-value))
-        return Minimax(self._direct.extend(data), self._spine, places, self._columns)
+    def extend(self, data: Any) -> _Paths:
+        places = self._order.places(data)
+        return _Paths(self._direct.extend(data), self._order, places, self._columns)
 
     def twins(self) -> Indices:
         return self._direct.twins()

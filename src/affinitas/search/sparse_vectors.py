@@ -10,12 +10,18 @@ from scipy import sparse
 
 from affinitas.runtime.arrays import Array, Columns, Floats, Indices, frozen
 from affinitas.runtime.jit import inline, kernel
-from affinitas.similarity.base import Curve, Similarity, exact_scores, pick
-from affinitas.similarity.selection import Scores
-from affinitas.similarity.twins import first_equal, row_keys
+from affinitas.search.base import Curve, PointSource, exact_scores
+from affinitas.search.selection import Scores
+from affinitas.search.twins import first_equal, row_keys
 
 #: The kinds of value: minus the squared or the Manhattan distance, or the dot product.
 SQUARED, MANHATTAN, DOT = range(3)
+#: Sparse data with no more columns than this is faster as a dense array.
+_NARROW = 32
+
+
+def is_wide(data: Any) -> bool:
+    return bool(sparse.issparse(data) and data.shape[1] > _NARROW)
 
 
 def as_rows(data: Any) -> Any:
@@ -39,33 +45,24 @@ class _Lists(NamedTuple):
         return _Lists(*map(frozen, arrays))
 
 
-class SparseVectors(Similarity):
-    metric = True
+class SparseVectors(PointSource):
+    peaks_at_self = True
 
     def __init__(
         self,
         queries: Any,
         targets: Any,
-        embed: Callable[[Any], Any] = as_rows,
-        curve: Curve | None = None,
-        kind: int = SQUARED,
+        embed: Callable[[Any], Any],
+        curve: Curve | None,
+        kind: int,
     ):
-        self.queries, self.targets = queries, targets
-        self.embed, self.curve, self.kind = embed, curve, kind
-        self.shape = (queries.shape[0], targets.shape[0])
-        self.quadratic = kind == SQUARED and curve is None
+        super().__init__(queries, targets, embed, curve)
+        self.kind, self.quadratic = kind, kind == SQUARED and curve is None
         self._queries = _Lists.of(queries)
-        self._targets = self._queries if targets is queries else _Lists.of(targets)
+        self._targets = self._queries if self.is_square else _Lists.of(targets)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SparseVectors, (self.queries, self.targets, self.embed, self.curve, self.kind)
-
-    def select(self, rows: Indices | None, columns: Indices | None) -> SparseVectors:
-        queries, targets = pick(self.queries, rows), pick(self.targets, columns)
-        return SparseVectors(queries, targets, self.embed, self.curve, self.kind)
-
-    def extend(self, data: Any) -> SparseVectors:
-        return SparseVectors(self.embed(data), self.targets, self.embed, self.curve, self.kind)
+    def _settings(self) -> tuple[Any, ...]:
+        return self.embed, self.curve, self.kind
 
     def twins(self) -> Indices:
         matrix = self.queries

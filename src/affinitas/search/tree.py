@@ -11,7 +11,7 @@ import numpy as np
 from affinitas.runtime.arrays import Array, Columns, Floats, Indices
 from affinitas.runtime.jit import helper, inline, kernel
 from affinitas.runtime.simd import LANES, any_above, load, maximum, spread, store
-from affinitas.similarity.selection import Shortlist, ranked, tighten, trim
+from affinitas.search.selection import Shortlist, ranked, tighten, trim
 
 #: Beyond this, boxes prune too little to beat a matrix product.
 MAX_DIMENSIONS = 10

@@ -7,17 +7,25 @@ import numpy as np
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Array, Columns, Floats, Indices, frozen, slices
 from affinitas.runtime.jit import kernel
-from affinitas.similarity.base import Similarity, exact_scores
-from affinitas.similarity.selection import Scores
-from affinitas.similarity.twins import first_equal, identical_rows, row_keys
+from affinitas.search.base import Similarity, exact_scores
+from affinitas.search.selection import Scores
+from affinitas.search.twins import first_equal, identical_rows, row_keys
 
 
 class Matrix(Similarity):
-    """Some rows and columns of `matrix`; None stands for all of them."""
+    """Some rows and columns of `matrix`; None stands for all of them. Distances are `negated`."""
 
     symmetric = False
 
-    def __init__(self, matrix: Array, rows: Indices | None = None, columns: Indices | None = None):
+    def __init__(
+        self,
+        matrix: Array,
+        rows: Indices | None = None,
+        columns: Indices | None = None,
+        *,
+        negated: bool = False,
+    ):
+        self._negated = negated
         self._matrix, self._rows, self._columns = frozen(matrix), rows, columns
         height, width = matrix.shape
         self.shape = (
@@ -33,6 +41,7 @@ class Matrix(Similarity):
 
     def values(self, rows: Indices, columns: Indices) -> Floats:
         picked = self._matrix[_within(self._rows, rows), _within(self._columns, columns)]
+        picked = np.subtract(0.0, picked, dtype=np.float64) if self._negated else picked
         if not picked.max(initial=0) < np.inf:
             raise self.not_finite(rows[~(picked < np.inf)][:1])
         return picked.astype(np.float64, copy=False)
@@ -40,7 +49,7 @@ class Matrix(Similarity):
     def scores(self, rows: Indices, first: int = 0) -> Scores:
         matrix, rows = self._matrix, _within(self._rows, rows)
         in_place = matrix.dtype == self._kind and matrix.flags.c_contiguous
-        if self._columns is None and in_place and first == 0:
+        if self._columns is None and in_place and first == 0 and not self._negated:
             return exact_scores(matrix, rows)
         if self._columns is not None and in_place:
             block = np.empty((len(rows), self.shape[1] - first), self._kind)
@@ -49,10 +58,12 @@ class Matrix(Similarity):
             block = matrix[rows[:, None], self._columns[first:]]
         else:
             block = matrix[rows, first:]
-        return exact_scores(np.ascontiguousarray(block, self._kind))
+        block = np.ascontiguousarray(block, self._kind)
+        return exact_scores(np.subtract(0.0, block, out=block) if self._negated else block)
 
     def dense(self) -> Floats:
         matrix, whole = self._matrix, self._rows is None and self._columns is None
+        whole &= not self._negated
         return (
             matrix
             if whole and matrix.dtype == float and matrix.flags.c_contiguous
@@ -62,7 +73,7 @@ class Matrix(Similarity):
     def select(self, rows: Indices | None, columns: Indices | None) -> Matrix:
         kept_rows = self._rows if rows is None else _within(self._rows, rows)
         kept_columns = self._columns if columns is None else _within(self._columns, columns)
-        return Matrix(self._matrix, kept_rows, kept_columns)
+        return Matrix(self._matrix, kept_rows, kept_columns, negated=self._negated)
 
     def nearest(self, rows: Indices, count: int) -> tuple[Columns, Floats]:
         found = super().nearest(rows, count)
@@ -71,14 +82,17 @@ class Matrix(Similarity):
 
     def verify(self) -> None:
         def check(part: slice) -> None:
-            if self._unsearched[part].any() and not self._matrix[part].max() < np.inf:
-                raise self.not_finite(np.arange(part.start, part.stop))
+            if self._unsearched[part].any():
+                block = self._matrix[part]
+                if not (-block.min() if self._negated else block.max()) < np.inf:
+                    raise self.not_finite(np.arange(part.start, part.stop))
 
         threads.run(check, slices(self.shape[0], self.block_rows()))
         self._unsearched[:] = False
 
     def not_finite(self, rows: Indices) -> ValueError:
-        return Similarity.not_finite(Matrix(self._matrix), _within(self._rows, rows))
+        whole = Matrix(self._matrix, negated=self._negated)
+        return Similarity.not_finite(whole, _within(self._rows, rows))
 
     def twins(self) -> Indices:
         matrix, size = self._matrix, self.shape[0]

@@ -6,19 +6,21 @@ import numpy as np
 from scipy import sparse
 
 from affinitas.runtime.arrays import Columns, Floats, Indices
-from affinitas.similarity.base import Similarity, exact_scores, not_finite, pick
-from affinitas.similarity.selection import Scores, Shortlist, Sorter, rank
+from affinitas.search.base import Similarity, exact_scores, not_finite, pick
+from affinitas.search.selection import Scores, Shortlist, Sorter, rank
 
 
 class Graph(Similarity):
     symmetric = complete = exhaustive = False
 
-    def __init__(self, matrix: Any):
+    def __init__(self, matrix: Any, negated: bool = False):
         padded = matrix.format in ("bsr", "dia")  # their zeros only fill blocks and diagonals
         matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
         if padded:
             matrix.eliminate_zeros()
         matrix.sum_duplicates()
+        if negated:
+            np.subtract(0.0, matrix.data, out=matrix.data)
         self.shape = matrix.shape
         rows = np.repeat(np.arange(self.shape[0]), np.diff(matrix.indptr))
         if len(broken := np.flatnonzero(~(matrix.data < np.inf))):

@@ -14,8 +14,8 @@ import numpy as np
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Columns, Floats, Indices, slices
 from affinitas.runtime.progress import Progress, silent
-from affinitas.similarity.base import Similarity, pick
-from affinitas.similarity.selection import Scores, Shortlist, Sorter, rank
+from affinitas.search.base import Similarity, pick
+from affinitas.search.selection import Scores, Shortlist, Sorter, rank
 
 #: From this many points on, comparing all pairs takes minutes.
 HUGE = 120_000
@@ -26,7 +26,7 @@ _FRIENDS = 7
 
 
 def can_approximate(source: Similarity) -> bool:
-    return source.metric and source.exhaustive and source.shape[0] >= 2_000
+    return source.peaks_at_self and source.exhaustive and source.shape[0] >= 2_000
 
 
 def is_huge(source: Similarity) -> bool:

@@ -5,8 +5,8 @@ import numpy as np
 from affinitas.runtime.arrays import Columns, Floats, Indices, frozen, slices
 from affinitas.runtime.jit import kernel
 from affinitas.runtime.simd import LANES, gather, largest, load, maximum, spread, store
-from affinitas.similarity.tree import by_axis
-from affinitas.similarity.vectors import Vectors
+from affinitas.search.tree import by_axis
+from affinitas.search.vectors import Vectors
 
 
 def prim(points: Vectors) -> tuple[Indices, Floats]:

@@ -21,7 +21,7 @@ from affinitas.runtime.simd import (
     summed,
     where_at_least,
 )
-from affinitas.similarity.tree import MAX_DIMENSIONS
+from affinitas.search.tree import MAX_DIMENSIONS
 
 _TILE = LANES * LANES
 

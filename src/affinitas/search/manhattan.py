@@ -6,13 +6,13 @@ import numpy as np
 
 from affinitas.runtime.arrays import Array, Indices
 from affinitas.runtime.jit import kernel
-from affinitas.similarity.selection import Scores
-from affinitas.similarity.vectors import Vectors
+from affinitas.search.selection import Scores
+from affinitas.search.vectors import Vectors
 
 _TILE = 256
 
 
-class Manhattan(Vectors):
+class ManhattanVectors(Vectors):
     squared = False
 
     @cached_property

@@ -10,7 +10,7 @@ import numpy as np
 
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Floats, Indices, slices
-from affinitas.similarity.base import Similarity
+from affinitas.search.base import Similarity
 
 #: Beyond this many points a sample of `_SAMPLE` pairs stands in for all of them.
 EXACT_POINTS = 50_000
