@@ -17,9 +17,16 @@ from typing import Any
 from joblib import cpu_count, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
+from affinitas.runtime import cgroups
+
 _jobs: ContextVar[int] = ContextVar("jobs", default=-1)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
-_cores = cache(cpu_count)
+
+
+@cache
+def _cores() -> int:
+    """joblib knows the affinity mask, but of the quotas only that of the outermost cgroup."""
+    return min([int(cpu_count()), *cgroups.core_quotas()])
 
 
 @contextmanager
@@ -35,7 +42,7 @@ def limit(n_jobs: int | None) -> Iterator[None]:
 def count() -> int:
     """How many threads the current caller may use."""
     jobs = _jobs.get()
-    return jobs if jobs > 0 else max(1, int(_cores()) + 1 + jobs)
+    return jobs if jobs > 0 else max(1, _cores() + 1 + jobs)
 
 
 def checkpoint() -> None:
@@ -47,6 +54,14 @@ def checkpoint() -> None:
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, thread_name_prefix="affinitas")
+
+
+def run_sheltered[R](function: Callable[..., R], *arguments: Any) -> R:
+    """Call `function` where no signal can interrupt it. Ctrl-C ends only the wait for it."""
+    checkpoint()
+    if threading.current_thread() is not threading.main_thread():
+        return function(*arguments)
+    return _pool().submit(function, *arguments).result()
 
 
 def run[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
