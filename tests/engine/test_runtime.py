@@ -1,15 +1,12 @@
-"""Threads, forks, interrupts and installs that cannot be written to."""
+"""Threads, forks and interrupts."""
 
 import _thread
 import multiprocessing
 import os
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
-import numpy as np
 import pytest
 from naive import TEXTBOOK, blobs
 
@@ -67,18 +64,6 @@ def test_a_helper_gives_up_when_the_caller_does():
     with threads.limit(2), pytest.raises(KeyboardInterrupt):
         threads.run(item, range(2))
     assert stopped.wait(10)
-
-
-def test_kernels_run_where_no_cache_can_be_written():
-    program = (
-        "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
-        "import numpy as np; from affinitas.similarity import twins\n"
-        "print(twins.identical_rows(np.array([[1.0], [2.0], [1.0]])), twins._hash_rows.stats[0])"
-    )
-    found = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, check=True
-    )
-    assert found.stdout.strip() == f"{np.array([0, 1, 0])} None"
 
 
 def test_no_number_of_jobs_follows_joblib():

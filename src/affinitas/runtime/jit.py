@@ -6,10 +6,14 @@ reference counting, whose atomic updates would otherwise make threads fight over
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import numba
 from numba.core import event
+
+from affinitas.runtime import threads
+from affinitas.runtime.cache import KernelCache
 
 if numba.config.DISABLE_JIT:
     raise RuntimeError("affinitas has no uncompiled form: unset NUMBA_DISABLE_JIT.")
@@ -20,10 +24,11 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use, cached on disk wherever a cache folder can be written."""
-    try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:
-        return cast(F, numba.njit(**_OPTIONS)(function))
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = KernelCache(dispatcher)
+    # Raised inside the compiler, Ctrl-C would be lost in LLVM's callbacks or leave it half set up.
+    dispatcher._compile_for_args = partial(threads.run_sheltered, dispatcher._compile_for_args)
+    return cast(F, dispatcher)
 
 
 def helper[F: Callable[..., Any]](function: F) -> F:

@@ -3,8 +3,6 @@
 LLVM will not vectorise a loop that tracks two maxima, and its remainder loops dominate on short
 rows. These are its portable vector operations: one register each with AVX-512, several elsewhere.
 None reorders arithmetic, so the width of the registers never shows in a result.
-
-numba's cache does not notice edits to this file: delete `__pycache__` after changing it.
 """
 
 import operator
@@ -105,7 +103,13 @@ def _across(emit: Callable[[Any, Any, Any], Any]) -> Any:
 
 def _arithmetic(symbol: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     apply = _lanewise(emit)
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _lanes in (a, b) else None)
+
+    def operate(a, b):  # type: ignore[no-untyped-def]
+        return apply(a, b)
+
+    # The linker knows cached code by name. Those of one name differ only by a per-process count.
+    operate.__qualname__ = f"lanes_{symbol.__name__}"
+    overload(symbol)(lambda a, b: operate if _lanes in (a, b) else None)
 
 
 _arithmetic(operator.add, ir.IRBuilder.fadd)
