@@ -56,7 +56,11 @@ def test_destinations_are_checked_before_the_work(run, customers, monkeypatch, o
 
 @pytest.mark.parametrize(
     ("error", "status", "message"),
-    [(KeyboardInterrupt, 130, "interrupted"), (MemoryError, 1, "out of memory.")],
+    [
+        (KeyboardInterrupt, 130, "interrupted"),
+        (MemoryError, 1, "out of memory."),
+        (EOFError, 1, "a file ends too soon; is it complete?"),
+    ],
 )
 def test_a_stopped_run_leaves_no_file(run, customers, monkeypatch, error, status, message):
     def stop(*_, **__):
@@ -95,10 +99,22 @@ def test_a_closed_pipe_costs_nothing_else(run):
     assert Path("model").exists()
 
 
-def test_help_loads_no_heavy_library():
+def loaded_by(*arguments):
+    """The modules that a new process loads for this command."""
     script = (
-        "import sys; from affinitas.cli import main; main(['cluster', '--help']); "
-        "sys.exit(bool({'numpy', 'numba', 'sklearn', 'pyarrow', 'matplotlib'} & set(sys.modules)))"
+        "import sys; before = set(sys.modules); from affinitas.cli import main; "
+        "assert main(sys.argv[1:]) == 0; print('\\n', *set(sys.modules) - before)"
     )
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    assert b"--preference" in done.stdout
+    output = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
+    return set(output.splitlines()[-1].split())
+
+
+def test_help_loads_only_click():
+    packages = {name.partition(".")[0] for name in loaded_by("cluster", "--help")}
+    assert packages - sys.stdlib_module_names == {"affinitas", "click"}
+
+
+def test_a_small_run_loads_nothing_that_it_does_not_use(run, customers):
+    unused = {"matplotlib", "torch", "dask", "xlsxwriter", "rapidfuzz"}
+    unused |= {f"affinitas.{part}" for part in ("text", "plot", "report", "saved", "distributed")}
+    assert not unused & loaded_by("cluster", "in.csv", "-k3", "-q")

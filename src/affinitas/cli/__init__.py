@@ -1,13 +1,11 @@
 """The command line. Only `click` loads before a command runs, so that `--help` is quick."""
 
-import atexit
-import gc
-import os
 import warnings
 from collections.abc import Sequence
 
 import click
 
+from . import process
 from .commands import affinitas
 from .messages import EXPECTED, complain, explain
 
@@ -15,14 +13,11 @@ __all__ = ["main"]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and give its exit status."""
-    if arguments is None:
-        # The process is ours. Searching scikit-learn and numba for garbage, as they load and
-        # again at exit, would take a third of a small run.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
-        # A text model's own bars would garble ours, and ignore --quiet.
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    """Run a command and give its exit status. Without arguments, the process is the command's."""
+    return process.run(lambda: _run(None)) if arguments is None else _run(arguments)
+
+
+def _run(arguments: Sequence[str] | None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
@@ -31,11 +26,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         error.show()
         return error.exit_code
     except click.ClickException as error:
-        complain(error.format_message())
-        return error.exit_code
-    except click.Abort:
-        complain("interrupted")
-        return 130
+        return _fail(error.format_message(), error.exit_code)
+    except click.Abort as error:
+        # click takes the end of any file for a user who left a prompt.
+        if isinstance(error.__cause__, EOFError):
+            return _fail(f"a file ends too soon; is it complete? {error.__cause__}", 1)
+        return _fail("interrupted", 130)
     except EXPECTED as error:
-        complain(explain(error))
-        return 1
+        return _fail(explain(error), 1)
+
+
+def _fail(message: str, status: int) -> int:
+    # An error that a signal brought about, say in an import that it cut short, is not the cause.
+    if not process.is_stopping():
+        complain(message)
+    return status
