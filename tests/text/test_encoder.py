@@ -1,5 +1,6 @@
 import io
 import os
+import pickle
 import subprocess
 import sys
 
@@ -7,8 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import clone, config_context
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import adjusted_rand_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks, get_tags
 
+from affinitas import AffinityPropagation
 from affinitas.text import TextEncoder
 from affinitas.text.tokens import words
 
@@ -119,3 +125,37 @@ def test_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[embeddings\]"'):
         TextEncoder("never-loaded").fit_transform(["a"])
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_in_a_pipeline(corpus, routing):
+    texts, truth, _ = corpus
+    with config_context(enable_metadata_routing=routing):
+        steps = TextEncoder(), AffinityPropagation(affinity="cosine", n_clusters=3)
+        pipeline = clone(make_pipeline(*steps))
+        labels = pipeline.fit_predict(texts)
+        assert adjusted_rand_score(truth, labels) == 1
+        assert_array_equal(pickle.loads(pickle.dumps(pipeline)).predict(texts), labels)
+    assert len(pipeline[0].get_feature_names_out()) == pipeline[1].n_features_in_
+
+
+def test_follows_scikit_learns_conventions(tmp_path):
+    encoder = TextEncoder(tmp_path, prompt="a: ", device="cuda")
+    assert clone(encoder).get_params() == {"model": tmp_path, "prompt": "a: ", "device": "cuda"}
+    assert get_tags(encoder).input_tags.string
+    assert not hasattr(encoder, "set_fit_request")
+    estimator_checks.check_no_attributes_set_in_init("TextEncoder", encoder)
+    estimator_checks.check_parameters_default_constructible("TextEncoder", TextEncoder())
+
+    texts = ["red apple", "green apple", "red car"]
+    fitted = TextEncoder().fit(iter(texts), y=[0, 1, 2]).set_params(model="changed later")
+    assert_array_equal(fitted.transform(texts=texts), TextEncoder().fit_transform(texts))
+    assert "model" not in fitted.state()
+
+
+@pytest.mark.parametrize(
+    "given", [{"model": 3}, {"prompt": "query: "}, {"model": "a", "prompt": 1}]
+)
+def test_bad_parameters(given):
+    with pytest.raises(ValueError, match=f"{list(given)[-1]} must be"):
+        TextEncoder(**given).fit(["a"])

@@ -74,7 +74,8 @@ def cluster_texts(
     sample_weight : array of shape (n_texts,), optional
     **estimator_parameters
         Passed to `AffinityPropagation`. The affinity is "cosine", and the preference is "auto"
-        unless `n_clusters`, `preference` or `preference_quantile` is given.
+        unless `n_clusters`, `preference` or `preference_quantile` is given. A `device` serves the
+        text model too.
     """
     texts = check_texts(texts)
     if all(estimator_parameters.get(name) is None for name in _GRANULARITY):
@@ -88,7 +89,7 @@ def cluster_texts(
             f"cluster_texts compares topics, not spellings. For {estimator.affinity!r}, fit "
             "AffinityPropagation on the strings and call canonical_forms."
         )
-    encoder = TextEncoder(model)
+    encoder = TextEncoder(model, device=estimator_parameters.get("device"))
     labels = estimator.fit(encoder.fit_transform(texts), sample_weight=sample_weight).labels_
     terms = distinctive_terms(texts, labels)
     return TextClusters(
