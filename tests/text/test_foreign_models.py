@@ -66,6 +66,7 @@ def pickled_weights(folder):
 
 def pickled_weights_that_trust_themselves(folder):
     pickled_weights(folder)
+    update(folder / "config.json", dtype=None)  # so that the weights are opened to find it
     update(folder / "sentence_bert_config.json", model_args={"weights_only": False})
 
 
