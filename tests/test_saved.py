@@ -26,7 +26,7 @@ from sklearn.preprocessing import (
 from affinitas import AffinityPropagation
 from affinitas.saved import load_model, save_model
 from affinitas.tables import Preparation
-from affinitas.text import cluster_texts
+from affinitas.text import TextEncoder, cluster_texts
 
 RNG = np.random.default_rng(0)
 X, NEW = RNG.uniform(-60, 60, (2, 80, 3))
@@ -289,3 +289,11 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
         archive.writestr("zeros.npy", bytes(2 * 10**6))
     with pytest.raises(ValueError, match="over the limit"):
         load_model(path)
+
+
+def test_a_pipeline_is_saved_with_its_text_encoder(path):
+    texts = [f"{topic} {end}" for topic in ("card declined", "reset password") for end in "abcd"]
+    steps = TextEncoder(), AffinityPropagation(affinity="cosine", n_clusters=2)
+    pipeline = make_pipeline(*steps).fit(pl.DataFrame({"text": texts}))
+    save_model(path, pipeline)
+    assert list(load_model(path).predict(pa.array(texts))) == [0] * 4 + [1] * 4

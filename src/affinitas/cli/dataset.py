@@ -139,12 +139,12 @@ def _takes(choice: Choice, kind: str) -> bool:
     return choice.affinity is not None and metrics.resolve(choice.affinity).takes == kind
 
 
-def encode(data: Dataset, choice: Choice, device: str, screen: Screen) -> Dataset:
+def encode(data: Dataset, choice: Choice, device: str | None, screen: Screen) -> Dataset:
     """Turn texts into vectors, unless they are compared letter by letter."""
     if data.texts is None or data.metric.takes == "strings":
         return data
     with screen.busy("Encoding the texts"):
-        encoder = TextEncoder(choice.model)
+        encoder = TextEncoder(choice.model, device=device)
         return replace(data, X=encoder.fit_transform(data.texts), encoder=encoder)
 
 

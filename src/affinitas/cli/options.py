@@ -149,7 +149,7 @@ class Engine:
     """The parameters common to the estimator and the preference path."""
 
     n_jobs: int = -1
-    device: str = "cpu"
+    device: str | None = None
     random_state: int | None = None
 
 
@@ -166,9 +166,8 @@ engine = _together(
     jobs,
     click.option(
         "--device",
-        default="cpu",
         metavar="NAME",
-        help="Where to compute, such as cuda. Default: cpu.",
+        help="Where to compute, such as cuda. Default: cpu, but any GPU for --model.",
     ),
     click.option(
         "--seed",

@@ -11,7 +11,7 @@ lazy from affinitas.search.device import DeviceVectors, resolve
 
 def on_device(source: Similarity, device: Any) -> Similarity:
     """The source with its products on a PyTorch device. The name "cpu" needs no PyTorch."""
-    if isinstance(device, str) and device == "cpu":
+    if device is None or (isinstance(device, str) and device == "cpu"):
         return source
     extras.require("torch", "gpu", f"device={device!r}")
     device = resolve(device)

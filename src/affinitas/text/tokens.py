@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from affinitas.metrics.checking import one_column
+
 #: Kana and Han, which are written without spaces.
 _UNSPACED = "\u3041-\u30fa\u30fc-\u30fe\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
 #: Accents, and the Indic and Thai scripts, whose vowel signs `\w` would treat as spaces.
@@ -22,8 +24,9 @@ def check_texts(texts: Iterable[str]) -> list[str]:
     """The texts as a list of at least one string."""
     if isinstance(texts, str):
         raise ValueError("Expected a list of texts, not a single string.")
+    kind, texts = type(texts).__name__, one_column(texts)
     if not isinstance(texts, Iterable) or getattr(texts, "ndim", 1) != 1:
-        raise ValueError(f"Expected a list or one column of texts, not {type(texts).__name__}.")
+        raise ValueError(f"Expected a list or one column of texts, not {kind}.")
     texts = list(texts)
     if not texts:
         raise ValueError("There are no texts.")
