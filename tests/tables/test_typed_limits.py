@@ -61,7 +61,7 @@ def test_an_archive_that_expands_past_memory(tmp_path, little_memory):
 
 @pytest.mark.parametrize("kind", ["numbers", "text", "nested text"])
 def test_parquet_that_expands_past_memory(tmp_path, little_memory, kind):
-    column = pa.DictionaryArray.from_arrays(np.zeros(10_000, "i1"), ["a" * 20_000])
+    column = pa.DictionaryArray.from_arrays(np.arange(10_000) // 5000, ["", "a" * 20_000])
     if kind == "numbers":
         column = pa.nulls(10_000_000, pa.int64())
     elif kind == "nested text":

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ MAX_ROWS = 100_000_000  # in one process
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _SAMPLE_ROWS = 4096  # of each row group, to see how far its repeated texts expand
+_SUSPECT_BYTES = 1 << 27  # a smaller group that could expand past this is measured in full
 _REMEDY = "Use fewer rows or columns, or pass --scheduler and smaller row groups."
 
 
@@ -65,7 +66,7 @@ class ParquetFile(NamedTuple):
             footer = file.metadata
         leaves = [footer.schema.column(n) for n in range(footer.num_columns)]
         texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-        size = 0.0
+        size, room = 0.0, memory.available()
         with self.open(metadata=footer, read_dictionary=texts, pre_buffer=False) as coded:
             for number in range(footer.num_row_groups) if groups is None else groups:
                 group = footer.row_group(number)
@@ -73,10 +74,8 @@ class ParquetFile(NamedTuple):
                     chunk = group.column(position)
                     width = max(leaf.length, 4 if leaf.physical_type in ("FLOAT", "INT32") else 8)
                     size += max(chunk.total_uncompressed_size, chunk.num_values * width)
-                if texts and group.num_rows and size < memory.available():
-                    sample = next(coded.iter_batches(_SAMPLE_ROWS, [number], texts))
-                    repeats = sum(map(_repeated_bytes, sample.columns))
-                    size += repeats * group.num_rows / len(sample)
+                if texts and group.num_rows and size < room:
+                    size += _measure_repeats(coded, number, texts)
         return size
 
 
@@ -153,13 +152,24 @@ def _counting_order(path: Path) -> tuple[list[str | int], str]:
     return [int(piece) if n % 2 else piece for n, piece in enumerate(pieces)], path.name
 
 
-def _repeated_bytes(values: pa.Array) -> int:
-    """What the texts in a column take beyond their dictionary, once each has its own copy."""
-    kind = values.type
-    if pa.types.is_dictionary(kind):
-        lengths = pc.binary_length(values.dictionary)
-        copies = pc.sum(lengths.take(values.indices), min_count=0).as_py()
-        return max(0, int(copies - pc.sum(lengths, min_count=0).as_py()))
-    if pa.types.is_struct(kind):
-        return sum(map(_repeated_bytes, values.flatten()))
-    return _repeated_bytes(values.values) if pa.types.is_nested(kind) else 0
+def _measure_repeats(coded: Any, number: int, texts: list[str]) -> float:
+    """What a row group's texts take beyond their dictionaries, once each has its own copy."""
+    group = coded.metadata.row_group(number)
+    sample = next(coded.iter_batches(_SAMPLE_ROWS, [number], texts))
+    longest = max((n.max(initial=0) for n, _ in _text_lengths(sample.columns)), default=0)
+    if int(longest) * group.num_rows > _SUSPECT_BYTES > group.total_byte_size:
+        sample = next(coded.iter_batches(group.num_rows, [number], texts))
+    repeats = sum(max(0, n[uses].sum() - n.sum()) for n, uses in _text_lengths(sample.columns))
+    return float(repeats) * int(group.num_rows) / len(sample)
+
+
+def _text_lengths(columns: Iterable[pa.Array]) -> Iterator[tuple[Any, Any]]:
+    """For each dictionary at any depth, the lengths of its texts and the uses of them."""
+    for values in columns:
+        if pa.types.is_dictionary(values.type):
+            lengths = pc.binary_length(values.dictionary).cast(pa.int64())
+            yield lengths.to_numpy(), values.indices.drop_null().to_numpy()
+        elif pa.types.is_struct(values.type):
+            yield from _text_lengths(values.flatten())
+        elif pa.types.is_nested(values.type):
+            yield from _text_lengths([values.values])
