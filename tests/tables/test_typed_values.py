@@ -129,3 +129,20 @@ def test_standard_input(tmp_path, monkeypatch, name):
     tables.write_table(tables.Table(cells, "made"), tmp_path / name)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO((tmp_path / name).read_bytes())))
     assert tables.read("-").cells == cells
+
+
+def test_half_an_emoji_does_not_cost_the_file(table):
+    assert table('{"t": "cut \\ud83d"}', "in.jsonl").text("t").to_pylist() == ["cut \ufffd"]
+
+
+def test_deep_nesting_stays_as_written(table):
+    deep = "[" * 600 + "]" * 600
+    assert table(f'{{"v": {deep}}}', "in.jsonl").text("v").to_pylist() == [deep]
+
+
+def test_a_damaged_page_names_its_file(tmp_path):
+    through_parquet(tmp_path, {"x": [1.5]})
+    with (tmp_path / "in.parquet").open("r+b") as file:
+        file.write(b"PAR1" + b"\xff" * 20)
+    with pytest.raises(ValueError, match=r"in\.parquet is damaged"):
+        tables.read(tmp_path / "in.parquet")

@@ -76,7 +76,9 @@ def _check_members(archive: zipfile.ZipFile, names: list[str], source: Source) -
     size = sum(member.file_size for member in members)
     memory.require(size, f"The numbers in {source.name}", "An .npy file is read from the disk.")
     for member in members:
-        with archive.open(member) as stream:
+        with _blaming(source):
+            stream = archive.open(member)
+        with stream:
             _check_whole(stream, member.file_size, source)
 
 
@@ -105,7 +107,7 @@ def _blaming(source: Source) -> Iterator[None]:
         KeyError,
         TypeError,
         OverflowError,
-        NotImplementedError,
+        RuntimeError,
         TokenError,
     ) as error:
         raise ValueError(f"{source.name} is not an array of numbers saved by NumPy") from error

@@ -31,7 +31,7 @@ class Part:
     def read(self) -> Table:
         name = str(self.file.place)
         with blaming_damage(name):
-            require_room(self.file.measure(self.groups), name)
+            require_room(self.file.measure(name, self.groups), name)
             cells = self.file.read(self.schema, self.groups, use_threads=False)
         return Table(
             cells, name, decimal=self.decimal, is_part=True, start=self.start, is_typed=True

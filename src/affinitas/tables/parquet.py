@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -30,9 +30,20 @@ class ParquetFile(NamedTuple):
     place: Path | io.BytesIO
     keys: dict[str, str | None]  # from the names of the folders above it, such as `day=3`
 
-    def open(self, int96: str = "us", **how: Any) -> Any:
+    @contextmanager
+    def open(self, int96: str = "us", **how: Any) -> Iterator[Any]:
         """In nanoseconds, the INT96 times of Spark and Hive wrap round outside 1677 to 2262."""
-        return pyarrow.parquet.ParquetFile(self.place, coerce_int96_timestamp_unit=int96, **how)
+        try:
+            with pyarrow.parquet.ParquetFile(
+                self.place, coerce_int96_timestamp_unit=int96, **how
+            ) as file:
+                yield file
+        except pa.ArrowMemoryError:  # which would pass for damage
+            raise MemoryError(f"The rows do not fit. {_REMEDY}") from None
+        except OSError as error:  # Arrow's word for damage too, but then with no number
+            if error.errno:
+                raise
+            raise pa.ArrowInvalid(str(error)) from error
 
     def schema(self, int96: str = "us") -> pa.Schema:
         with self.open(int96) as file:
@@ -48,10 +59,7 @@ class ParquetFile(NamedTuple):
     ) -> pa.Table:
         """These row groups, with the columns of the whole folder."""
         with self.open(int96) as file:
-            try:
-                cells = file.read(**how) if groups is None else file.read_row_groups(groups, **how)
-            except pa.ArrowMemoryError:  # which would pass for damage
-                raise MemoryError(f"The rows do not fit. {_REMEDY}") from None
+            cells = file.read(**how) if groups is None else file.read_row_groups(groups, **how)
         own = dict(zip(unique(cells.column_names), cells.columns, strict=True))
         for field in schema:
             if field.name not in own:
@@ -60,13 +68,13 @@ class ParquetFile(NamedTuple):
                 own[field.name] = pa.repeat(value.cast(field.type), len(cells))
         return pa.table([own[field.name].cast(field.type) for field in schema], schema=schema)
 
-    def measure(self, groups: Sequence[int] | None = None) -> float:
+    def measure(self, name: str, groups: Sequence[int] | None = None) -> float:
         """Roughly the bytes that `read` takes, which the size of the file does not tell."""
         with self.open() as file:
             footer = file.metadata
         leaves = [footer.schema.column(n) for n in range(footer.num_columns)]
         texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-        size, room = 0.0, memory.available()
+        size = 0.0
         with self.open(metadata=footer, read_dictionary=texts, pre_buffer=False) as coded:
             for number in range(footer.num_row_groups) if groups is None else groups:
                 group = footer.row_group(number)
@@ -74,7 +82,8 @@ class ParquetFile(NamedTuple):
                     chunk = group.column(position)
                     width = max(leaf.length, 4 if leaf.physical_type in ("FLOAT", "INT32") else 8)
                     size += max(chunk.total_uncompressed_size, chunk.num_values * width)
-                if texts and group.num_rows and size < room:
+                require_room(size, name)  # before any page is unpacked
+                if texts and group.num_rows:
                     size += _measure_repeats(coded, number, texts)
         return size
 
@@ -113,7 +122,7 @@ def read_parquet(source: Source) -> Table:
         raise ValueError(
             f"{source.name} has {rows:,} rows, and one process takes {MAX_ROWS:,}; pass --scheduler"
         )
-    require_room(sum(file.measure() for file in files), source.name)
+    require_room(sum(file.measure(source.name) for file in files), source.name)
     cells = pa.concat_tables([file.read(schema) for file in files] or [schema.empty_table()])
     return Table(_with_nanoseconds(cells, files), source.name, is_typed=True)
 

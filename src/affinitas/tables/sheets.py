@@ -8,6 +8,8 @@ import io
 import re
 import zipfile
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from affinitas.runtime import memory
@@ -30,7 +32,7 @@ def prepare_workbook(source: Source) -> Path | io.BytesIO:
     """Refuse a workbook that will not fit in memory, and close up sheets that are mostly void."""
     if not zipfile.is_zipfile(source.file()):
         return source.file()
-    with zipfile.ZipFile(source.file()) as book:
+    with _open(source) as book:
         parts = [part for part in book.infolist() if part.filename.endswith((".xml", ".bin"))]
         _require(_COPIES * max((part.file_size for part in parts), default=0), source)
         shared = [part for part in parts if part.filename.lower().endswith("sharedstrings.xml")]
@@ -47,6 +49,15 @@ def prepare_workbook(source: Source) -> Path | io.BytesIO:
                 copy.writestr(part.filename, _close_up(data) if part in void else data)
     closed.seek(0)
     return closed
+
+
+@contextmanager
+def _open(source: Source) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(source.file()) as book:
+            yield book
+    except RuntimeError as error:  # a password, or an unknown compression
+        raise zipfile.BadZipFile(error) from error
 
 
 def _require(size: int, source: Source) -> None:

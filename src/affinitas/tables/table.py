@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from .vectors import abridge, embedding_width
 
 OUTPUT_COLUMNS = ("cluster", "exemplar_row", "is_exemplar", "similarity")
 _BATCH_CELLS, _BATCH_BYTES = 1 << 19, 1 << 22
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")  # JSON has these where an emoji was cut in two
+_MAX_DEPTH = 30
 _MAX_KEYS = 1000  # objects with more are keyed by data, and every row would hold every key
 
 
@@ -106,20 +109,27 @@ def as_column(values: Sequence[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     keys = set().union(*filter(None, values)) if kinds == {dict} else ()
     if (len(kinds) == 1 or kinds == {int, float}) and len(keys) <= _MAX_KEYS:
-        with suppress(pa.ArrowException, OverflowError):
+        with suppress(pa.ArrowException, OverflowError, UnicodeError):
             column = pa.array(values)
-            if "struct<>" not in str(column.type):  # Parquet cannot hold an empty object
+            if _is_storable(column.type):
                 return column
     return pa.array(map(_spell, values), pa.string())
+
+
+def _is_storable(kind: pa.DataType, depth: int = 0) -> bool:
+    """Parquet cannot hold an empty object, and its readers limit nesting."""
+    if depth > _MAX_DEPTH or kind == pa.struct([]):
+        return False
+    return all(_is_storable(kind.field(n).type, depth + 1) for n in range(kind.num_fields))
 
 
 def _spell(value: object) -> str | None:
     if isinstance(value, bool | list | dict):
         finite = json.loads(json.dumps(value), parse_constant=lambda _: None)
-        return json.dumps(finite, ensure_ascii=False)
+        value = json.dumps(finite, ensure_ascii=False)
     if isinstance(value, datetime.timedelta):
         return spell_duration(value // datetime.timedelta.resolution, "us")
-    return None if value is None else str(value)
+    return None if value is None else _HALF_CHARACTER.sub("\ufffd", str(value))
 
 
 def some(items: Iterable[object], limit: int = 5) -> str:
