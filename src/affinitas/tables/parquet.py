@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -22,6 +22,7 @@ MAX_ROWS = 100_000_000  # in one process
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _SAMPLE_ROWS = 4096  # of each row group, to see how far its repeated texts expand
+_SUSPECT_BYTES = 1 << 27  # a smaller group that could expand past this is measured in full
 _REMEDY = "Use fewer rows or columns, or pass --scheduler and smaller row groups."
 
 
@@ -29,9 +30,20 @@ class ParquetFile(NamedTuple):
     place: Path | io.BytesIO
     keys: dict[str, str | None]  # from the names of the folders above it, such as `day=3`
 
-    def open(self, int96: str = "us", **how: Any) -> Any:
+    @contextmanager
+    def open(self, int96: str = "us", **how: Any) -> Iterator[Any]:
         """In nanoseconds, the INT96 times of Spark and Hive wrap round outside 1677 to 2262."""
-        return pyarrow.parquet.ParquetFile(self.place, coerce_int96_timestamp_unit=int96, **how)
+        try:
+            with pyarrow.parquet.ParquetFile(
+                self.place, coerce_int96_timestamp_unit=int96, **how
+            ) as file:
+                yield file
+        except pa.ArrowMemoryError:  # which would pass for damage
+            raise MemoryError(f"The rows do not fit. {_REMEDY}") from None
+        except OSError as error:  # Arrow's word for damage too, but then with no number
+            if error.errno:
+                raise
+            raise pa.ArrowInvalid(str(error)) from error
 
     def schema(self, int96: str = "us") -> pa.Schema:
         with self.open(int96) as file:
@@ -47,10 +59,7 @@ class ParquetFile(NamedTuple):
     ) -> pa.Table:
         """These row groups, with the columns of the whole folder."""
         with self.open(int96) as file:
-            try:
-                cells = file.read(**how) if groups is None else file.read_row_groups(groups, **how)
-            except pa.ArrowMemoryError:  # which would pass for damage
-                raise MemoryError(f"The rows do not fit. {_REMEDY}") from None
+            cells = file.read(**how) if groups is None else file.read_row_groups(groups, **how)
         own = dict(zip(unique(cells.column_names), cells.columns, strict=True))
         for field in schema:
             if field.name not in own:
@@ -59,7 +68,7 @@ class ParquetFile(NamedTuple):
                 own[field.name] = pa.repeat(value.cast(field.type), len(cells))
         return pa.table([own[field.name].cast(field.type) for field in schema], schema=schema)
 
-    def measure(self, groups: Sequence[int] | None = None) -> float:
+    def measure(self, name: str, groups: Sequence[int] | None = None) -> float:
         """Roughly the bytes that `read` takes, which the size of the file does not tell."""
         with self.open() as file:
             footer = file.metadata
@@ -73,10 +82,9 @@ class ParquetFile(NamedTuple):
                     chunk = group.column(position)
                     width = max(leaf.length, 4 if leaf.physical_type in ("FLOAT", "INT32") else 8)
                     size += max(chunk.total_uncompressed_size, chunk.num_values * width)
-                if texts and group.num_rows and size < memory.available():
-                    sample = next(coded.iter_batches(_SAMPLE_ROWS, [number], texts))
-                    repeats = sum(map(_repeated_bytes, sample.columns))
-                    size += repeats * group.num_rows / len(sample)
+                require_room(size, name)  # before any page is unpacked
+                if texts and group.num_rows:
+                    size += _measure_repeats(coded, number, texts)
         return size
 
 
@@ -114,7 +122,7 @@ def read_parquet(source: Source) -> Table:
         raise ValueError(
             f"{source.name} has {rows:,} rows, and one process takes {MAX_ROWS:,}; pass --scheduler"
         )
-    require_room(sum(file.measure() for file in files), source.name)
+    require_room(sum(file.measure(source.name) for file in files), source.name)
     cells = pa.concat_tables([file.read(schema) for file in files] or [schema.empty_table()])
     return Table(_with_nanoseconds(cells, files), source.name, is_typed=True)
 
@@ -153,13 +161,24 @@ def _counting_order(path: Path) -> tuple[list[str | int], str]:
     return [int(piece) if n % 2 else piece for n, piece in enumerate(pieces)], path.name
 
 
-def _repeated_bytes(values: pa.Array) -> int:
-    """What the texts in a column take beyond their dictionary, once each has its own copy."""
-    kind = values.type
-    if pa.types.is_dictionary(kind):
-        lengths = pc.binary_length(values.dictionary)
-        copies = pc.sum(lengths.take(values.indices), min_count=0).as_py()
-        return max(0, int(copies - pc.sum(lengths, min_count=0).as_py()))
-    if pa.types.is_struct(kind):
-        return sum(map(_repeated_bytes, values.flatten()))
-    return _repeated_bytes(values.values) if pa.types.is_nested(kind) else 0
+def _measure_repeats(coded: Any, number: int, texts: list[str]) -> float:
+    """What a row group's texts take beyond their dictionaries, once each has its own copy."""
+    group = coded.metadata.row_group(number)
+    sample = next(coded.iter_batches(_SAMPLE_ROWS, [number], texts))
+    longest = max((n.max(initial=0) for n, _ in _text_lengths(sample.columns)), default=0)
+    if int(longest) * group.num_rows > _SUSPECT_BYTES > group.total_byte_size:
+        sample = next(coded.iter_batches(group.num_rows, [number], texts))
+    repeats = sum(max(0, n[uses].sum() - n.sum()) for n, uses in _text_lengths(sample.columns))
+    return float(repeats) * int(group.num_rows) / len(sample)
+
+
+def _text_lengths(columns: Iterable[pa.Array]) -> Iterator[tuple[Any, Any]]:
+    """For each dictionary at any depth, the lengths of its texts and the uses of them."""
+    for values in columns:
+        if pa.types.is_dictionary(values.type):
+            lengths = pc.binary_length(values.dictionary).cast(pa.int64())
+            yield lengths.to_numpy(), values.indices.drop_null().to_numpy()
+        elif pa.types.is_struct(values.type):
+            yield from _text_lengths(values.flatten())
+        elif pa.types.is_nested(values.type):
+            yield from _text_lengths([values.values])
