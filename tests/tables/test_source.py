@@ -10,7 +10,7 @@ import pytest
 
 from affinitas import tables
 from affinitas.runtime import memory
-from affinitas.tables import delimited, limits, spaced
+from affinitas.tables import limits
 from affinitas.tables.source import format_of
 
 packers = pytest.mark.parametrize(
@@ -59,8 +59,7 @@ def test_the_longest_line(table, monkeypatch):
 
 @pytest.mark.parametrize("gap", [",", " "])
 def test_the_widest_line(table, monkeypatch, gap):
-    for module in (limits, delimited, spaced):
-        monkeypatch.setattr(module, "MAX_COLUMNS", 10)
+    monkeypatch.setattr(limits, "MAX_COLUMNS", 10)
     assert len(table((gap.join(["1.5"] * 10) + "\n") * 3).names) == 10
     with pytest.raises(ValueError, match="more than 10 cells"):
         table((gap.join(["1.5"] * 11) + "\n") * 3)

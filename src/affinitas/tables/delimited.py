@@ -22,7 +22,7 @@ from .layout import (
     find_layout,
     find_numeric_columns,
 )
-from .limits import MAX_COLUMNS, check_columns
+from .limits import check_cells, check_width
 from .source import Source, first_lines, lines
 from .table import Table
 
@@ -50,7 +50,8 @@ def find_delimiter(text: str) -> str:
 
 
 def read_delimited(text: str, delimiter: str, source: Source) -> Table:
-    data = pa.array([text], pa.large_string())
+    encoded = pa.py_buffer(text.encode())  # which `pa.array` would copy once more
+    data = pa.LargeStringArray.from_buffers(1, pa.array([0, len(encoded)]).buffers()[1], encoded)
     # Tab-separated and one-column files often have no quoting, and then a quote is a character.
     quoted = delimiter in ",;|" or _is_well_quoted(data, delimiter)
     # Typed by hand, as in `1, "Lee, Ann"`: the quotes count although a space comes first.
@@ -61,8 +62,7 @@ def read_delimited(text: str, delimiter: str, source: Source) -> Table:
 
     def checked_lines() -> Iterator[str]:
         for line in lines(text):
-            if len(line) > MAX_COLUMNS:
-                check_columns(line.count(delimiter) + 1, source.name)
+            check_width(line, source.name, delimiter)
             yield line
 
     def records() -> Iterator[tuple[list[str], int]]:
@@ -86,10 +86,11 @@ def read_delimited(text: str, delimiter: str, source: Source) -> Table:
 
     sample = list(islice(records(), SAMPLE_ROWS))
     layout = find_layout([row for row, _ in sample], source)
+    check_cells(text, delimiter, source.name)
     above = islice(lines(text), sample[layout.start - 1][1] if layout.start else 0)
-    body = data.buffers()[2][len("".join(above).encode()) :]
+    body = encoded[len("".join(above).encode()) :]
     # Arrow is fast, but it refuses ragged rows and lets an unmatched quote swallow later ones.
-    safe = not quoted or '"' not in text or _is_well_quoted(data, delimiter)
+    safe = delimiter not in ",;|" or '"' not in text or _is_well_quoted(data, delimiter)
     columns = _parse_regular(body, delimiter, quoted, layout.width) if safe and not padded else None
     if not columns:
         below = [row for row, _ in sample[layout.start :]]

@@ -1,6 +1,8 @@
 """How much text is read. A small compressed file can hold more than any memory."""
 
 import io
+import re
+from itertools import islice
 from typing import Protocol
 
 from affinitas.runtime.memory import require
@@ -11,6 +13,9 @@ MAX_COLUMNS = 10**6  # the widest real tables, of genes or words, have a tenth o
 _BLOCK = 1 << 24
 _COPIES = 4  # held at once: the bytes, the decoded text, its UTF-8 and the cells
 _BYTES_PER_LINE = 40  # the least that a row takes while its numbers are parsed
+_BYTES_PER_CELL = 12  # its offset in a column, and its number
+_WORTH_COUNTING = 10**8  # characters
+_NUMBER_START = re.compile(r"(?<![^\s,;|])[-+.]?\d")
 _REMEDY = "Take fewer rows, or save a folder of Parquet files, which can be clustered in parts."
 
 
@@ -47,7 +52,20 @@ def check_lines(data: bytes, name: str) -> None:
     require(_BYTES_PER_LINE * count, f"Reading the {count:,} lines of {name}", _REMEDY)
 
 
-def check_columns(count: int, name: str) -> None:
+def check_cells(text: str, delimiter: str, name: str) -> None:
+    if len(text) > _WORTH_COUNTING:
+        count = text.count(delimiter)
+        require(_BYTES_PER_CELL * count, f"Reading about {count:,} cells of {name}", _REMEDY)
+
+
+def check_width(line: str, name: str, delimiter: str | None = None) -> None:
+    """Raise before a line is split into too many cells. Without a delimiter, numbers count."""
+    if len(line) < MAX_COLUMNS:
+        return
+    if delimiter:
+        count = line.count(delimiter) + 1
+    else:
+        count = sum(1 for _ in islice(_NUMBER_START.finditer(line), MAX_COLUMNS + 1))
     if count > MAX_COLUMNS:
         raise ValueError(
             f"{name} has a line of more than {MAX_COLUMNS:,} cells, the limit; "

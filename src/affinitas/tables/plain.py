@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from .delimited import ONE_COLUMN, find_delimiter, read_delimited
 from .layout import SAMPLE_ROWS, TITLE_LINES, classify_cells, filled, usual_width
+from .limits import check_width
 from .numbers import is_missing, is_number
 from .source import Source, first_lines, format_of, lines
 from .spaced import (
@@ -44,7 +45,7 @@ def read_grid(source: Source) -> Table:
     """A table for certain, whose cells may be separated by spaces."""
     body = _without_preamble(source.text(), source)
     delimiter = ONE_COLUMN if source.options.format == "spaced" else find_delimiter(body)
-    if delimiter == ONE_COLUMN and (head := first_lines(body, SAMPLE_ROWS)):
+    if delimiter == ONE_COLUMN and (head := _sample(body, source)):
         return read_spaced(body, find_spacing(head), source)
     if spacing := _detect_spacing(body, delimiter, source):
         return read_spaced(body, spacing, source)
@@ -56,7 +57,7 @@ def read_lines(source: Source) -> Table:
     if not source.options.format:
         # Excel saves tab-separated tables as .txt, and NumPy and R save numbers so.
         body = _without_preamble(text, source)
-        head, delimiter = first_lines(body, SAMPLE_ROWS), find_delimiter(body)
+        head, delimiter = _sample(body, source), find_delimiter(body)
         if spacing := _detect_spacing(body, delimiter, source):
             return read_spaced(body, spacing, source)
         if head and all("\t" in line.lstrip() for line in head):
@@ -82,9 +83,16 @@ def _without_preamble(text: str, source: Source) -> str:
     return "\n" * comments[0].count("\n") + text[comments.end() :]
 
 
+def _sample(text: str, source: Source) -> list[str]:
+    head = first_lines(text, SAMPLE_ROWS)
+    for line in head:
+        check_width(line, source.name)
+    return head
+
+
 def _detect_spacing(text: str, delimiter: str, source: Source) -> Spacing | None:
     """How spaces part the cells, if they do so better than the delimiter."""
-    head = first_lines(text, SAMPLE_ROWS)
+    head = _sample(text, source)
     if not head or delimiter in ";|":
         return None
     if delimiter == "\t":
@@ -113,10 +121,9 @@ def _detect_loose_tabs(text: str, head: list[str]) -> Spacing | None:
         named = not spacing.top or (spacing.header and all(spacing.header))
         if named and is_table(spacing, head):
             return spacing
-    if (doubled := text.find("\t\t")) > 0:  # the first may be far down
-        head = (
-            head + first_lines(text, SAMPLE_ROWS, text.rfind("\n", 0, doubled) + 1 or len(text))[:1]
-        )
+    # The first line with two tabs in a row may be far down.
+    if (doubled := text.find("\t\t")) > 0 and (start := text.rfind("\n", 0, doubled) + 1):
+        head = head + first_lines(text, 1, start)
     spacing = find_spacing(head, [split_at_tabs])
     rows = [line.split("\t") for line in head[max(spacing.top - bool(spacing.header), 0) :]]
     uneven = len({len(row) for row in rows[bool(spacing.header and not spacing.header[0]) :]}) > 1

@@ -50,9 +50,10 @@ _DAMAGE = (
     *(gzip.BadGzipFile, EOFError, UnicodeError, zipfile.BadZipFile, zlib.error, zstd.ZstdError),
     *(CalamineError, pa.ArrowException),
 )
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
 _FILLED_LINE = re.compile(r"(?<![^\r\n])[^\S\r\n]*+[^\r\n]+")
-_SAMPLE_CHARACTERS = 1 << 21  # so that huge lines are judged as quickly as any
+# Characters that a sample takes, and that its first three lines may take.
+_SAMPLED, _SEARCHED = 1 << 20, 1 << 26
 _FENCED = re.compile(r"(?s)(?P<above>\s*)```\w* *(?P<inside>\r?\n.*\n)```\s*")
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")  # `Path` makes one slash of the two
 _ACCENTED_WORD = re.compile(r"[A-Za-z]{0,12}[^\0-\x7f][^\0-@]{0,12}")
@@ -105,10 +106,9 @@ def lines(text: str) -> Iterator[str]:
 def first_lines(text: str, count: int, start: int = 0) -> list[str]:
     """A sample of the lines that hold something, without their ends."""
     sample: list[str] = []
-    room = _SAMPLE_CHARACTERS
-    for match in islice(_FILLED_LINE.finditer(text, start), count):
-        sample.append(text[match.start() : min(match.end(), match.start() + _SAMPLE_CHARACTERS)])
-        if (room := room - len(sample[-1])) < 0 and len(sample) > 2:
+    for match in islice(_FILLED_LINE.finditer(text, start, start + _SEARCHED), count):
+        sample.append(match[0])
+        if match.end() - start > _SAMPLED and len(sample) > 2:
             break
     return sample
 
@@ -117,6 +117,8 @@ def first_lines(text: str, count: int, start: int = 0) -> list[str]:
 def blaming_damage(name: str) -> Iterator[None]:
     try:
         yield
+    except MemoryError:  # Arrow's is also an ArrowException
+        raise
     except _DAMAGE as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{name} is damaged or in another format: {cause!r}") from error

@@ -18,7 +18,7 @@ from .layout import (
     find_numeric_columns,
     usual_width,
 )
-from .limits import MAX_COLUMNS, check_columns
+from .limits import check_width
 from .source import Source, lines
 from .table import Table
 
@@ -219,8 +219,7 @@ def _with_tabs(text: str, spacing: Spacing, source: Source) -> Iterator[str]:
     yield from above
     split, width = spacing.split, spacing.width
     for number, line in numbered:
-        if len(line) > MAX_COLUMNS:
-            check_columns(len(line.split(maxsplit=MAX_COLUMNS)), source.name)
+        check_width(line, source.name)
         cells = split(line)
         # Where the rows start with names, such as the words of a vocabulary, one may be "#".
         comment = line.startswith(("#", "% ")) and (

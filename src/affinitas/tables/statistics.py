@@ -52,7 +52,7 @@ class Profile(NamedTuple):
             high=high,
             whole=whole,
             padded=bool(len(known)) and _is_padded(table, name),
-            rounded=whole and not (known % 100).any(),
+            rounded=whole and bool((np.round(known / 100) * 100 == known).all()),
             ascending=bool((steps >= 0).all()),
             counts=bool((steps == 1).all()),
             zeros=int((known == 0).sum()),
@@ -82,8 +82,9 @@ class Profile(NamedTuple):
 def _is_padded(table: Table, name: str) -> bool:
     if is_typed(table.cells[name]):
         return False
-    text = tidy(table.text(name))
-    return bool(matches(text.filter(pc.starts_with(text, "0")), _PADDED).any())
+    text = table.text(name)
+    candidates = pc.starts_with(pc.ascii_ltrim_whitespace(text), "0")  # far quicker than a pattern
+    return bool(matches(tidy(text.filter(candidates)), _PADDED).any())
 
 
 def is_distinct(parts: Parts, name: str, column: Profile) -> bool:
