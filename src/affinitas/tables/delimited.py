@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import batched, islice
 
 import pyarrow as pa
@@ -166,10 +166,15 @@ def ragged_line(source: Source, line: int, cells: int, width: int, remedy: str) 
     )
 
 
+def string_chunks(cells: Sequence[str]) -> list[pa.Array]:
+    """One array, or several where the cells pass the 2 GB that one holds."""
+    column = pa.array(cells, pa.string())
+    return list(column.chunks) if isinstance(column, pa.ChunkedArray) else [column]
+
+
 def _gather_columns(rows: Iterator[list[str]], width: int) -> list[pa.ChunkedArray]:
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     for batch in batched(rows, max(1, _BATCH_CELLS // width), strict=False):
         for chunk, cells in zip(chunks, zip(*batch, strict=True), strict=True):
-            column = pa.array(cells, pa.string())  # in chunks, where it passes 2 GB
-            chunk.extend(getattr(column, "chunks", [column]))
+            chunk.extend(string_chunks(cells))
     return [pa.chunked_array(chunk, pa.string()) for chunk in chunks]

@@ -6,7 +6,7 @@ from itertools import batched, dropwhile
 
 import pyarrow as pa
 
-from .delimited import ONE_COLUMN, find_delimiter, read_delimited
+from .delimited import ONE_COLUMN, find_delimiter, read_delimited, string_chunks
 from .layout import SAMPLE_ROWS, TITLE_LINES, classify_cells, filled, usual_width
 from .limits import check_width
 from .numbers import is_missing, is_number
@@ -65,10 +65,9 @@ def read_lines(source: Source) -> Table:
         if _is_delimited_table(head, delimiter):
             return read_delimited(body, delimiter, source)
     texts = (line.rstrip("\r\n") for line in lines(text) if line.strip())
-    chunks = [
-        pa.array(batch, pa.large_string()) for batch in batched(texts, _BATCH_LINES, strict=False)
-    ]
-    cells = pa.table({"text": pa.chunked_array(chunks, pa.large_string())})
+    batches = batched(texts, _BATCH_LINES, strict=False)
+    chunks = [chunk for batch in batches for chunk in string_chunks(batch)]
+    cells = pa.table({"text": pa.chunked_array(chunks, pa.string())})
     return Table(cells[bool(source.options.header) :], source.name, has_header=False)
 
 
