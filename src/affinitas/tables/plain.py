@@ -6,8 +6,9 @@ from itertools import batched, dropwhile
 
 import pyarrow as pa
 
-from .delimited import ONE_COLUMN, find_delimiter, read_delimited
+from .delimited import ONE_COLUMN, find_delimiter, read_delimited, string_chunks
 from .layout import SAMPLE_ROWS, TITLE_LINES, classify_cells, filled, usual_width
+from .limits import check_width
 from .numbers import is_missing, is_number
 from .source import Source, first_lines, format_of, lines
 from .spaced import (
@@ -44,7 +45,7 @@ def read_grid(source: Source) -> Table:
     """A table for certain, whose cells may be separated by spaces."""
     body = _without_preamble(source.text(), source)
     delimiter = ONE_COLUMN if source.options.format == "spaced" else find_delimiter(body)
-    if delimiter == ONE_COLUMN and (head := first_lines(body, SAMPLE_ROWS)):
+    if delimiter == ONE_COLUMN and (head := _sample(body, source)):
         return read_spaced(body, find_spacing(head), source)
     if spacing := _detect_spacing(body, delimiter, source):
         return read_spaced(body, spacing, source)
@@ -56,7 +57,7 @@ def read_lines(source: Source) -> Table:
     if not source.options.format:
         # Excel saves tab-separated tables as .txt, and NumPy and R save numbers so.
         body = _without_preamble(text, source)
-        head, delimiter = first_lines(body, SAMPLE_ROWS), find_delimiter(body)
+        head, delimiter = _sample(body, source), find_delimiter(body)
         if spacing := _detect_spacing(body, delimiter, source):
             return read_spaced(body, spacing, source)
         if head and all("\t" in line.lstrip() for line in head):
@@ -64,10 +65,9 @@ def read_lines(source: Source) -> Table:
         if _is_delimited_table(head, delimiter):
             return read_delimited(body, delimiter, source)
     texts = (line.rstrip("\r\n") for line in lines(text) if line.strip())
-    chunks = [
-        pa.array(batch, pa.large_string()) for batch in batched(texts, _BATCH_LINES, strict=False)
-    ]
-    cells = pa.table({"text": pa.chunked_array(chunks, pa.large_string())})
+    batches = batched(texts, _BATCH_LINES, strict=False)
+    chunks = [chunk for batch in batches for chunk in string_chunks(batch)]
+    cells = pa.table({"text": pa.chunked_array(chunks, pa.string())})
     return Table(cells[bool(source.options.header) :], source.name, has_header=False)
 
 
@@ -82,9 +82,16 @@ def _without_preamble(text: str, source: Source) -> str:
     return "\n" * comments[0].count("\n") + text[comments.end() :]
 
 
+def _sample(text: str, source: Source) -> list[str]:
+    head = first_lines(text, SAMPLE_ROWS)
+    for line in head:
+        check_width(line, source.name)
+    return head
+
+
 def _detect_spacing(text: str, delimiter: str, source: Source) -> Spacing | None:
     """How spaces part the cells, if they do so better than the delimiter."""
-    head = first_lines(text, SAMPLE_ROWS)
+    head = _sample(text, source)
     if not head or delimiter in ";|":
         return None
     if delimiter == "\t":
@@ -113,10 +120,9 @@ def _detect_loose_tabs(text: str, head: list[str]) -> Spacing | None:
         named = not spacing.top or (spacing.header and all(spacing.header))
         if named and is_table(spacing, head):
             return spacing
-    if (doubled := text.find("\t\t")) > 0:  # the first may be far down
-        head = (
-            head + first_lines(text, SAMPLE_ROWS, text.rfind("\n", 0, doubled) + 1 or len(text))[:1]
-        )
+    # The first line with two tabs in a row may be far down.
+    if (doubled := text.find("\t\t")) > 0 and (start := text.rfind("\n", 0, doubled) + 1):
+        head = head + first_lines(text, 1, start)
     spacing = find_spacing(head, [split_at_tabs])
     rows = [line.split("\t") for line in head[max(spacing.top - bool(spacing.header), 0) :]]
     uneven = len({len(row) for row in rows[bool(spacing.header and not spacing.header[0]) :]}) > 1
