@@ -96,3 +96,8 @@ def test_a_guessed_encoding_is_shown_even_to_a_quiet_run(run):
     result = run("cluster in.csv -k 2 -q")
     assert (result.column("город"), "1251" in result.err) == (cities, True)
     assert run("cluster in.csv -k 2 -q --encoding cp1251").err == ""
+
+
+def test_the_ids_of_typed_pairs_do_not_become_formulas(run):
+    pd.DataFrame({"i": ["=1+1", "b"], "k": ["b", "=1+1"], "s": -1.0}).to_parquet("pairs.parquet")
+    assert run("cluster pairs.parquet --triplets -k 1").column("id") == ["'=1+1", "b"]

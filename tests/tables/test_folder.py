@@ -110,3 +110,12 @@ def test_other_users_can_add_files_but_not_look_for_them(tmp_path, private):
         assert (mode(scratch.parent), mode(scratch) & 0o333) == (0o711, 0o333)
         assert target.name not in scratch.name
     assert mode(target) == expected
+
+
+def test_a_delta_lake_table_and_an_address_are_refused(tmp_path):
+    (tmp_path / "_delta_log").mkdir()
+    for read in (tables.read, tables.Folder):
+        with pytest.raises(ValueError, match="Delta Lake"):
+            read(str(tmp_path))
+        with pytest.raises(ValueError, match="only local files"):
+            read("s3://bucket/events")

@@ -105,7 +105,7 @@ def test_any_column_of_strings_will_do():
         ("one text", "single string"),
         ([], "no texts"),
         (None, "NoneType"),
-        (pd.DataFrame({"text": ["a"]}), "one column"),
+        (pd.DataFrame({"text": ["a"], "more": ["b"]}), "one column"),
         (["a", np.nan], "Text 1 is nan"),
     ],
 )

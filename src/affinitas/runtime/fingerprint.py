@@ -8,7 +8,7 @@ since the files may have been upgraded after they were imported.
 import hashlib
 import pickle
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, LazyImportType, ModuleType
 from typing import Any, cast
 
 from numba import types
@@ -68,7 +68,9 @@ def _values_read(code: CodeType, scope: dict[str, Any]) -> Iterator[Any]:
     scopes = [scope]
     for names in scopes:
         for value in (names[name] for name in code.co_names if name in names):
-            yield value
+            # An attribute may share its name with Python code that no kernel could call.
+            if not isinstance(value, FunctionType | LazyImportType):
+                yield value
             if _is_ours(value, scope) and not any(vars(value) is other for other in scopes):
                 scopes.append(vars(value))
     for inner in code.co_consts:

@@ -21,7 +21,7 @@ from affinitas.runtime import memory
 from affinitas.runtime.arrays import Array
 from affinitas.saved.fitted import model_of
 from affinitas.tables import Preparation, atomic_write
-from affinitas.tables.source import StrPath
+from affinitas.tables.source import StrPath, local_path
 lazy from affinitas.text import TextEncoder
 
 FORMAT_VERSION = 2
@@ -73,7 +73,7 @@ def save_model(
 
 def load_model(path: StrPath) -> Model:
     """Open a file from `save_model` or `affinitas cluster --save-model`. No code in it can run."""
-    with open(path, "rb") as file:
+    with local_path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 _check_size(archive, os.fstat(file.fileno()).st_size)

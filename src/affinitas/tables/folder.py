@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from .numbers import is_typed, notation
 from .parquet import ParquetFile, common_schema, open_parquet, require_room
-from .source import blaming_damage, format_of
+from .source import blaming_damage, format_of, local_path
 from .table import Table, some
 
 _PART_CELLS = 1 << 23
@@ -47,7 +46,7 @@ class Folder:
         decimal: str | None = None,
         run: Callable[[Callable[[Part], Any], Sequence[Part]], Iterable[Any]] = map,
     ) -> None:
-        place = Path(path)
+        place = local_path(path)
         if not place.is_dir() and not (place.is_file() and format_of(place) == "parquet"):
             raise ValueError(f"{path} is not a folder of Parquet files")
         self.run, self.rows = run, 0

@@ -22,6 +22,7 @@ from .triangles import read_uneven
 
 _DISTANCES = {"dist", "distance", "dissimilarity"}
 _SCORES = {"s", "sim", "similarity", "score", "weight", "value", *_DISTANCES}
+_PLAIN = ("csv", "tsv", "lines", "spaced")
 _INDEX = re.compile(r"column_1|Unnamed: 0")
 _NO_NUMBER = "where a number should be; write -inf to rule a pair out, or inf among distances"
 
@@ -37,7 +38,7 @@ def read_matrix(path: StrPath, options: ReadOptions | None = None) -> Similariti
     # The shape tells labels from numbers better than the look of the first row does.
     source = Source(path, replace(options, header=bool(options.header)))
     with blaming_damage(source.name):
-        uneven = read_uneven(source) if source.format in ("csv", "tsv", "lines", "spaced") else None
+        uneven = read_uneven(source) if source.format in _PLAIN else None
     if uneven:
         return Similarities(uneven.matrix, _points(uneven.labels, source))
     table = load(source, spaced=True)
@@ -166,8 +167,8 @@ def _points(ids: Any, source: Source) -> Table | None:
         return None
     # A note on the columns' names means nothing here, where the shape tells the labels.
     notes = tuple(dict.fromkeys(note for note in source.notes if "column_1, " not in note))
-    guessed = source.guessed_encoding
-    return Table(pa.table({"id": ids}), source.name, notes=notes, guessed_encoding=guessed)
+    table = Table(pa.table({"id": ids}), source.name, is_typed=source.format not in _PLAIN)
+    return replace(table, notes=notes, guessed_encoding=source.guessed_encoding)
 
 
 def _three_columns(table: Table, source: Source) -> Table:

@@ -92,6 +92,8 @@ def open_parquet(path: Path) -> list[ParquetFile]:
     """A folder's files, in the order in which a person would count them."""
     if not path.is_dir():
         return [ParquetFile(path, {})]
+    if (path / "_delta_log").is_dir():  # whose files include the rows that were since replaced
+        raise ValueError(f"{path} is a Delta Lake table, which is not read; export it as Parquet")
     return list(_walk(path, {}))
 
 

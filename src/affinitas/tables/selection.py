@@ -27,7 +27,7 @@ _YEAR = re.compile(
     r"|jahr|année|año|\b(ann?o|annee|jaar|rok|år|vuosi|év|yıl|tahun|năm|год|рік|έτος)\b|年|년|연도"
 )
 _DATE = re.compile(
-    r"\b((?<!to )date|datetime|timestamp|dob|joined|created|updated|datum|fecha)\b"
+    r"\b((?<!to )date|datetime|day|timestamp|dob|joined|created|updated|datum|fecha)\b"
     r"|ed (at|on)$|日期"
 )
 # 1927 to 2064 in a spreadsheet's days; YYYYMMDD; 1980 to 2065 in Unix seconds and milliseconds
