@@ -85,8 +85,7 @@ def run[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
             waiting.clear()
 
     def assist() -> None:
-        _abandoned.set(abandoned)
-        with serial_blas.in_this_thread():
+        with _abandoned.set(abandoned), serial_blas.in_this_thread():
             work()
 
     abandoned = threading.Event()
