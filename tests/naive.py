@@ -79,7 +79,8 @@ def messages(S, preference, damping):
 def net_similarity(S, preference, exemplars, weight=None):
     """The objective of a set of exemplars. Weights need similarities that peak at zero."""
     values = S[:, exemplars].max(axis=1)
-    values = values if weight is None else values * weight
+    if weight is not None:  # a weightless point still needs an exemplar
+        np.multiply(values, weight, out=values, where=values > -np.inf)
     values[exemplars] = np.broadcast_to(preference, len(S))[exemplars]
     return values.sum()
 

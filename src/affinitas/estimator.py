@@ -1,5 +1,6 @@
 """The scikit-learn estimator: it validates, asks the solver, and keeps the answer."""
 
+import sys
 import warnings
 from functools import partial
 from operator import is_
@@ -18,19 +19,22 @@ from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from affinitas import inputs, metrics
+from affinitas.choose.count import scan
 from affinitas.metrics.base import Metric, PointSet
 from affinitas.model import Model, total_similarity
+from affinitas.problem.copies import MergedPoints
 from affinitas.progress import progress_bar
 from affinitas.runtime import memory, threads
-from affinitas.runtime.arrays import Flags, Floats, Indices
+from affinitas.runtime.arrays import Floats, Indices
+from affinitas.runtime.progress import Progress
 from affinitas.search.placement import on_device
-from affinitas.solve.granularity import scan
-from affinitas.solve.problem import Method, Result, Settings
-from affinitas.solve.task import Task
+from affinitas.solve.plan import make_plan
+from affinitas.solve.solution import Method, Settings, Solution
 lazy from affinitas.distributed import blocks, fitting, predicting, tasks
 
 #: Up to this many points, a fit keeps what it needs to build `affinity_matrix_` later.
 MATRIX_POINTS = 32_768
+_FEW_CELLS = 1 << 16
 _KEPT = ("_model", "_training")
 
 
@@ -57,7 +61,7 @@ class AffinityPropagation(
     preference_quantile : float in [0, 1], optional
         Use this quantile of the similarities as the preference.
     n_clusters : int, optional
-        Find exactly this many exemplars. Of the preference, only its `-inf` entries then matter.
+        Find exactly this many exemplars. A preference then counts only if each point has its own.
     affinity : str or callable, default="euclidean"
         "euclidean" (minus the squared distance), "l2", "manhattan", "cosine", "correlation",
         "haversine", "minimax", "levenshtein", "jaro_winkler", "precomputed", or a function
@@ -90,7 +94,7 @@ class AffinityPropagation(
         Keep a copy of the features for `affinity_matrix_`, rather than a reference. The input is
         never changed, and no copy of a precomputed matrix is kept.
     verbose : bool, default=False
-        Show a progress bar on standard error.
+        Show the plan and a progress bar on standard error.
     random_state : None, int or RandomState
         Seeds sampling and the search. None is a fixed seed.
 
@@ -103,11 +107,18 @@ class AffinityPropagation(
     labels_ : ndarray of shape (n_samples,)
         Each point's position in `cluster_centers_indices_`.
     net_similarity_ : float
-        The objective. With `n_clusters`, exemplars count at the median self-similarity.
+        The objective. With `n_clusters` and no preference for each point, exemplars count at the
+        median self-similarity.
     preference_ : float or ndarray of shape (n_samples,)
         The preference used; with `n_clusters`, one that gives about that many clusters.
     n_iter_ : int
     converged_ : bool
+        Whether the messages settled, or the search ended with no move left to make.
+    stop_reason_ : "local_optimum", "settled", "budget" or "max_iter"
+        No add, drop or swap helps; the messages settled, and no search was asked for; the search
+        was limited to save time or memory; or the messages ran out of iterations.
+    plan_ : str
+        The stages that ran, in plain words.
     method_ : "exact" or "approximate"
     history_ : dict of arrays, with one item for each iteration
         "n_clusters", "changed", "net_similarity", "drift", "damping" and "active_pairs". The
@@ -178,7 +189,14 @@ class AffinityPropagation(
     def __sklearn_is_fitted__(self) -> bool:
         return "labels_" in vars(self) or "cluster_centers_" in vars(self)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, candidates: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        candidates: Any = None,
+        fixed: Any = None,
+    ) -> Self:
         """Find the exemplars.
 
         Parameters
@@ -192,79 +210,40 @@ class AffinityPropagation(
             A weight of 3 counts like three copies of the row.
         candidates : boolean array of shape (n_samples,), optional
             The points that may be exemplars.
+        fixed : boolean array of shape (n_samples,), or row numbers, optional
+            The points that must be, whether or not they are candidates. `n_clusters` counts them.
         """
         inputs.check_parameters(**vars(self))
         for name in [name for name in vars(self) if name.endswith("_") or name in _KEPT]:
             delattr(self, name)
         with threads.limit(self.n_jobs), progress_bar(bool(self.verbose)) as progress:
-            settings = Settings(
-                damping=None if self.damping == "auto" else float(self.damping),
-                max_iter=inputs.plain(self.max_iter),
-                convergence_iter=inputs.plain(self.convergence_iter),
-                polish=self.polish,
-                certify=self.certify,
-                method=self.method,
-                seed=inputs.seed_from(self.random_state),
-                progress=progress,
+            fit = self._fit_distributed if inputs.is_distributed(X) else self._fit_here
+            metric, settings = (
+                metrics.resolve(self.affinity, self.distances),
+                self._settings(progress),
             )
-            run = self._fit_distributed if inputs.is_distributed(X) else self._fit_here
-            metric = metrics.resolve(self.affinity, self.distances)
-            self._keep(run(X, metric, sample_weight, candidates, settings))
-        if not self.converged_:
+            fit(X, metric, (sample_weight, candidates, fixed), settings)
+        if self.stop_reason_ == "max_iter":
             warnings.warn(self._advice(), ConvergenceWarning, stacklevel=2)
         return self
 
-    def _validate(self, X: Any, **rules: Any) -> Any:
-        """scikit-learn's validation, which on a few plain points would outlast the fit."""
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == float and 0 < X.size <= 1 << 16
-        if not (plain and np.isfinite(X).all()):
-            return validate_data(self, X, **rules)
-        self.n_features_in_ = X.shape[1]
-        return X
-
-    def _fit_here(
-        self, X: Any, metric: Metric, weight: Any, candidates: Any, settings: Settings
-    ) -> Result:
+    def _fit_here(self, X: Any, metric: Metric, roles: tuple[Any, ...], settings: Settings) -> None:
         points = inputs.check_points(X, metric, self._validate, textbook=settings.textbook)
-        weight, allowed = inputs.check_roles(len(points), weight, candidates)
-        # A number is in the units of the weights; all else is relative to their mean.
-        relative = self.n_clusters or isinstance(self.preference, str | None)
-        task = Task(
-            on_device(points.source, self.device),
-            weight,
-            inputs.plain(self.n_neighbors),
-            merge=not settings.textbook,
-            unit=float(weight.mean()) if relative else 1.0,
-        )
-        if not isinstance(self.preference, str | None):
-            allowed &= inputs.check_preference(self.preference, len(allowed)) > -np.inf
-        preference = self._preference(task, allowed, settings)
-        result = task.solve(
-            np.where(allowed, preference, -np.inf), inputs.plain(self.n_clusters), settings
-        )
-
-        data, pairs = points.data, metric.takes == "pairs"
-        width = data.shape[1] if data.ndim == 2 else None
-        self._keep_model(
-            points.metric, result.exemplars, None if pairs else data[result.exemplars], width
-        )
+        merged, n_clusters = self._merge(points, roles, settings), inputs.plain(self.n_clusters)
+        preference = self._choose_preference(merged, settings)
+        plan = make_plan(merged.problem(preference, n_clusters), settings)
+        self._announce(str(plan))
+        solution = plan.run()
+        exemplars, labels = merged.expand(solution.owner, preference, n_clusters)
+        self._keep_result(solution, exemplars, labels, solution.net_similarity, settings)
+        self._keep_model(points.metric, None if metric.takes == "pairs" else points.data[exemplars])
         if len(points) <= MATRIX_POINTS:
-            self._training = points.metric, data.copy() if self.copy and not pairs else data
-        return result
-
-    def _keep_model(
-        self, metric: Metric, exemplars: Indices, points: Any, width: int | None
-    ) -> None:
-        columns = tuple(getattr(self, "feature_names_in_", ())) or None
-        self._model = Model(metric, exemplars, exemplars, points, width, columns)
-        if width is not None:
-            self.n_features_in_ = width
-        if points is not None:
-            self.cluster_centers_ = points.copy()
+            copies = self.copy and metric.takes != "pairs"
+            self._training = points.metric, points.data.copy() if copies else points.data
 
     def _fit_distributed(
-        self, X: Any, metric: Metric, weight: Any, candidates: Any, settings: Settings
-    ) -> Result:
+        self, X: Any, metric: Metric, roles: tuple[Any, ...], settings: Settings
+    ) -> None:
         needs_all_rows = {
             f"affinity={self.affinity!r}": not metric.serves_partitions,
             "one preference for each point": inputs.per_point(self.preference),
@@ -275,11 +254,31 @@ class AffinityPropagation(
         for option in (option for option, given in needs_all_rows.items() if given):
             raise ValueError(f"{option} needs the data in one process; pass X.compute() instead.")
         X, space = self._check_columns(X, reset=True), tasks.Space(metric, self.device)
-        parts = fitting.Partitions(X, weight, candidates, space, settings.seed)
-        self._preference(parts.task, np.ones(len(parts.task.weight), bool), settings)
-        result, centres = parts.solve(self.preference_, inputs.plain(self.n_clusters), settings)
-        self._keep_model(metric, result.exemplars, centres, self.n_features_in_)
-        return result
+        parts = fitting.Partitions(X, roles, space, settings.seed)
+        self._choose_preference(parts.sample, settings)
+        self._announce(parts.describe(settings))
+        found = parts.solve(self.preference_, inputs.plain(self.n_clusters), settings)
+        self._keep_result(found.coarse, found.exemplars.row, found.labels, found.net, settings)
+        self._keep_model(metric, found.exemplars.data)
+
+    def _settings(self, progress: Progress) -> Settings:
+        return Settings(
+            damping=None if self.damping == "auto" else float(self.damping),
+            max_iter=inputs.plain(self.max_iter),
+            convergence_iter=inputs.plain(self.convergence_iter),
+            polish=self.polish,
+            certify=self.certify,
+            method=self.method,
+            seed=inputs.seed_from(self.random_state),
+            progress=progress,
+        )
+
+    def _validate(self, X: Any, **rules: Any) -> Any:
+        """scikit-learn's validation, which on a few plain points would outlast the fit."""
+        plain = (
+            type(X) is np.ndarray and X.ndim == 2 and X.dtype == float and 0 < X.size <= _FEW_CELLS
+        )
+        return X if plain and np.isfinite(X).all() else validate_data(self, X, **rules)
 
     def _check_columns(self, X: Any, *, reset: bool) -> Any:
         """A Dask collection whose columns are known, and as in the fit."""
@@ -287,50 +286,83 @@ class AffinityPropagation(
         validate_data(self, no_rows, reset=reset, ensure_min_samples=0)
         return X
 
-    def _preference(self, task: Task, allowed: Flags, settings: Settings) -> Any:
-        """Set `preference_`, and return it in the task's unit of weight."""
-        named = "median" if self.preference is None else self.preference
-        if self.n_clusters:
-            preference = task.neutral
-        elif not isinstance(named, str):
-            values = inputs.check_preference(named, len(allowed))
-            self.preference_: Any = values if inputs.per_point(named) else float(values[0])
-            return self.preference_
+    @property
+    def _has_numeric_preference(self) -> bool:
+        """Whether the user's numbers count. One for all points means nothing beside a count."""
+        given = not isinstance(self.preference, str | None)
+        return given and (not self.n_clusters or inputs.per_point(self.preference))
+
+    def _merge(self, points: PointSet, given: tuple[Any, ...], settings: Settings) -> MergedPoints:
+        if points.data.ndim == 2:
+            self.n_features_in_ = points.data.shape[1]
+        weight, candidates, fixed = given
+        roles = inputs.check_roles(len(points), weight, candidates, fixed, self.preference)
+        # A number is in the units of the weights; all else is relative to their mean.
+        unit = 1.0 if self._has_numeric_preference else float(roles.weight.mean())
+        source, n_neighbors = on_device(points.source, self.device), inputs.plain(self.n_neighbors)
+        return MergedPoints(source, roles, n_neighbors, merge=not settings.textbook, unit=unit)
+
+    def _choose_preference(self, merged: MergedPoints, settings: Settings) -> Any:
+        """Set `preference_`, and return it for the merged points' unit of weight."""
+        named, own = "median" if self.preference is None else self.preference, None
+        if self._has_numeric_preference:
+            values = inputs.check_preference(named, len(merged.weight))
+            preference = values if inputs.per_point(named) else float(values[0])
+        elif self.n_clusters:
+            preference = merged.neutral
         elif named == "auto":
-            found = scan(task, allowed, settings)
+            found = scan(merged, settings)
             preference = float(found.preference[found.shortlist[0]])
             self.shortlist_ = [len(found.exemplars[row]) for row in found.shortlist]
             self.stands_out_ = found.stands_out
         else:
             level = self.preference_quantile
-            preference = task.quantile(
-                inputs.QUANTILES[named] if level is None else level, settings.seed
-            )
-        self.preference_ = task.absolute(preference)
-        if (
-            task.unit != 1
-            and not self.n_clusters
-            and not np.allclose(task.diagonal, task.neutral, atol=0)
-        ):
-            own = task.diagonal[task.group]
-            self.preference_ = own + (preference - own) * task.unit
+            level = inputs.QUANTILES[named] if level is None else level
+            preference = merged.quantile(level, settings.seed)
+        weighted = merged.unit != 1 and not self.n_clusters
+        if weighted and not np.allclose(merged.diagonal, merged.neutral, atol=0):
+            own = merged.diagonal[merged.group]
+        self.preference_: Any = merged.absolute(preference, own)
         return preference
 
-    def _keep(self, result: Result) -> None:
-        self.cluster_centers_indices_, self.labels_ = result.exemplars, result.labels
-        self.net_similarity_ = result.net_similarity
-        history = result.run.history
+    def _announce(self, plan: str) -> None:
+        self.plan_ = plan
+        if self.verbose:
+            print(f"Plan: {plan}", file=sys.stderr)
+
+    def _keep_result(
+        self,
+        solution: Solution,
+        exemplars: Indices,
+        labels: Indices,
+        net: float,
+        settings: Settings,
+    ) -> None:
+        problem, (history, stop, exact) = solution.problem, solution.messages
+        self.cluster_centers_indices_, self.labels_, self.net_similarity_ = exemplars, labels, net
         self.history_ = {name: history[name] for name in history.dtype.names or ()}
-        self.n_iter_, self.converged_ = len(history), result.run.converged
-        self.method_ = "exact" if result.run.exact else "approximate"
+        counts = problem.n_clusters or history["n_clusters"]
+        self.history_["net_similarity"] = problem.in_user_terms(history["net_similarity"], counts)
+        self.n_iter_, self.method_ = len(history), "exact" if exact else "approximate"
+        self.stop_reason_ = solution.stop_reason(settings)
+        self.converged_ = stop == "settled" or self.stop_reason_ == "local_optimum"
         if hasattr(self, "shortlist_"):
             # On a narrow plateau the full fit may settle on a count next to the scan's.
-            count = len(result.exemplars)
+            count = len(exemplars)
             self.shortlist_ = [count, *(k for k in self.shortlist_[1:] if k != count)]
         if self.n_clusters:
-            self.preference_ -= result.price
+            self.preference_ = (
+                self.preference_ + problem.shared_cost - solution.price / problem.unit
+            )
         if self.certify:
-            self.upper_bound_, self.optimality_gap_ = result.upper_bound, result.optimality_gap
+            self.upper_bound_, self.optimality_gap_ = solution.certificate()
+
+    def _keep_model(self, metric: Metric, points: Any) -> None:
+        exemplars, width = self.cluster_centers_indices_, getattr(self, "n_features_in_", None)
+        columns = tuple(getattr(self, "feature_names_in_", ())) or None
+        self._model = Model(metric, exemplars, exemplars, points, width, columns)
+        if points is not None:
+            self.cluster_centers_ = points.copy()
 
     def _advice(self) -> str:
         damping = self.history_["damping"][-1]

@@ -2,31 +2,34 @@
 
 from typing import Any
 
-import numpy as np
-
 from affinitas import inputs, metrics
 from affinitas.estimator import AffinityPropagation
-from affinitas.runtime.arrays import Floats, how_many
-from affinitas.solve.decode import require_choices
-from affinitas.solve.messages import Messages
-from affinitas.solve.problem import check_count
-from affinitas.solve.rows import Rows
-from affinitas.solve.task import Task
+from affinitas.problem.copies import MergedPoints
+from affinitas.runtime.arrays import Floats
+from affinitas.runtime.simd import LANES
+from affinitas.solve.messages.state import Messages
+from affinitas.solve.rows import build_rows
 
 #: `message_matrices` builds several n x n arrays, so it takes no more points than this.
 MESSAGE_POINTS = 5_000
 
 
 def affinity_propagation(
-    S: Any, *, return_n_iter: bool = False, sample_weight: Any = None, **parameters: Any
+    S: Any,
+    *,
+    return_n_iter: bool = False,
+    sample_weight: Any = None,
+    candidates: Any = None,
+    fixed: Any = None,
+    **parameters: Any,
 ) -> tuple[Any, ...]:
     """Cluster from a matrix of similarities, like `sklearn.cluster.affinity_propagation`.
 
-    Takes the keyword parameters of `AffinityPropagation`, except `affinity`. Returns the
-    exemplars' indices and the labels, and with `return_n_iter` the number of iterations.
+    Takes the keyword parameters of `AffinityPropagation` and its `fit`, except `affinity`. Returns
+    the exemplars' indices and the labels, and with `return_n_iter` the number of iterations.
     """
     model = AffinityPropagation(affinity="precomputed", **parameters)
-    model.fit(S, sample_weight=sample_weight)
+    model.fit(S, sample_weight=sample_weight, candidates=candidates, fixed=fixed)
     found = model.cluster_centers_indices_, model.labels_
     return (*found, model.n_iter_) if return_n_iter else found
 
@@ -53,14 +56,12 @@ def message_matrices(
         raise ValueError(f"message_matrices takes at most {MESSAGE_POINTS:,} points; got {size:,}.")
     if damping == "auto" or (isinstance(preference, str) and preference == "auto"):  # type: ignore[comparison-overlap]
         raise ValueError("message_matrices does not take 'auto'; give a number.")
-    task = Task(points.source, np.ones(size), merge=False)
+    merged = MergedPoints(
+        points.source, inputs.check_roles(size, preference=preference), merge=False
+    )
     if preference is None or isinstance(preference, str):
-        preference = task.quantile(inputs.QUANTILES[preference or "median"], 0)
-    problem = task.problem(inputs.check_preference(preference, size))
-    check_count(None, how_many(problem.allowed), size)
-    rows = Rows(problem, messages=True)
-    rows.fill(8)
-    require_choices(rows)
-    messages = Messages(rows, problem.preference)
+        preference = merged.quantile(inputs.QUANTILES[preference or "median"], 0)
+    problem = merged.problem(inputs.check_preference(preference, size))
+    messages = Messages(build_rows(problem, LANES, messages=True), problem.preference)
     messages.advance(n_iter, damping)
     return messages.matrices()

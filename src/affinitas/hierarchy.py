@@ -9,12 +9,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from affinitas import inputs
 from affinitas.estimator import AffinityPropagation
+from affinitas.problem.copies import MergedPoints
+from affinitas.problem.problem import Problem
 from affinitas.runtime import memory, threads
 from affinitas.runtime.arrays import Floats, Indices, best_per_group, how_many, totals_by
-from affinitas.solve.coarsen import central_members
-from affinitas.solve.decode import Assignment
-from affinitas.solve.problem import Problem
-from affinitas.solve.task import Task
+from affinitas.solve.recentre import central_members
+from affinitas.solve.solution import Solution
+
+#: A merged cluster is not compact, so this many of its most central members are tried.
+_TRIES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,8 @@ class Hierarchy:
     ) -> tuple[Indices, Indices]:
         """Merge down to `n_clusters`, or up to `height`. Returns exemplars' indices and labels.
 
-        Clusters are merged whole, and each merged one takes its most central member as exemplar.
+        Clusters are merged whole, and each merged one takes its most central member as exemplar,
+        or one that was fixed.
         """
         leaves, problem = len(self.exemplars), self._problem
         if (n_clusters is None) == (height is None):
@@ -56,12 +60,14 @@ class Hierarchy:
             top[self.linkage[merge, :2].astype(np.intp)] = top[leaves + merge]
         group = np.unique(top[:leaves], return_inverse=True)[1]
 
-        first = self.exemplars[best_per_group(group, self.sizes)]
+        first = self.exemplars[
+            best_per_group(group, np.where(problem.fixed[self.exemplars], np.inf, self.sizes))
+        ]
         owner = first[group[self._labels]]
         value = problem.weighted(problem.source.pairs(np.arange(problem.size), owner))
         value[first] = problem.preference[first]
-        found = Assignment(owner, value)
-        better = central_members(problem, found, 8)[0]
+        found = Solution(problem, owner, value)
+        better = central_members(found, _TRIES)[0]
         merged = np.bincount(group)[group[self._labels[found.exemplars]]] > 1
         exemplars, position = np.unique(
             np.where(merged, better, found.exemplars), return_inverse=True
@@ -70,29 +76,32 @@ class Hierarchy:
 
 
 def exemplar_hierarchy(
-    model: AffinityPropagation, X: Any, sample_weight: Any = None, candidates: Any = None
+    model: AffinityPropagation,
+    X: Any,
+    sample_weight: Any = None,
+    candidates: Any = None,
+    fixed: Any = None,
 ) -> Hierarchy:
     """Ward's agglomeration of a fitted model's exemplars, each weighted by its cluster.
 
-    `X`, `sample_weight` and `candidates` are what the model was fitted on.
+    `X`, `sample_weight`, `candidates` and `fixed` are what the model was fitted on.
     """
     check_is_fitted(model, "labels_")
     if inputs.is_distributed(X) or inputs.is_distributed(model.labels_):
         raise ValueError("A hierarchy needs the data, and the fit, in one process.")
     points = model.as_model().metric.fit(X)
-    weight, allowed = inputs.check_roles(len(points), sample_weight, candidates)
     exemplars, labels = model.cluster_centers_indices_, model.labels_
-    if len(weight) != len(labels):
-        raise ValueError(f"The model was fitted on {len(labels)} points, but X has {len(weight)}.")
-    if not isinstance(model.preference, str | None):
-        allowed &= inputs.check_preference(model.preference, len(labels)) > -np.inf
-    leaves = len(exemplars)
+    if len(points) != len(labels):
+        raise ValueError(f"The model was fitted on {len(labels)} points, but X has {len(points)}.")
+    roles = inputs.check_roles(len(points), sample_weight, candidates, fixed, model.preference)
+    leaves, weight = len(exemplars), roles.weight
+    roles.allowed[exemplars] = True
     memory.require(24 * leaves**2, f"A hierarchy of {leaves:,} exemplars", "Fit fewer clusters.")
     with threads.limit(model.n_jobs):
-        task = Task(points.source, weight, merge=False)
-        problem = task.problem(np.where(allowed, task.neutral, -np.inf), leaves)
-        apart = task.source.select(exemplars, exemplars).distances(np.arange(leaves))
-    sizes, power = totals_by(labels, weight), 2 if task.source.quadratic else 1
+        merged = MergedPoints(points.source, roles, merge=False)
+        problem = merged.problem(merged.neutral, leaves)
+        apart = points.source.select(exemplars, exemplars).distances(np.arange(leaves))
+    sizes, power = totals_by(labels, weight), 2 if points.source.quadratic else 1
     linkage = _ward(((apart + apart.T) / 2) ** power, np.maximum(sizes / weight.mean(), 1e-12))
     linkage[:, 2] **= 1 / power
     return Hierarchy(linkage, exemplars, sizes, labels, problem)

@@ -1,7 +1,7 @@
 """Checking what users pass, with errors that name the cause."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,6 +12,7 @@ from affinitas import metrics
 from affinitas.metrics import polarity
 from affinitas.metrics.base import Metric, PointSet
 from affinitas.metrics.checking import from_tensor
+from affinitas.problem.copies import Roles
 from affinitas.runtime.arrays import Flags, Floats
 
 #: A distance further below zero than this is no rounding error.
@@ -113,11 +114,40 @@ def check_points(
     return points
 
 
-def check_roles(size: int, sample_weight: Any, candidates: Any) -> tuple[Floats, Flags]:
-    """The points' weights, and which of them may be exemplars."""
-    weight = check_weights(sample_weight, size)
+def check_roles(
+    size: int,
+    sample_weight: Any = None,
+    candidates: Any = None,
+    fixed: Any = None,
+    preference: Any = None,
+) -> Roles:
+    """A fixed point need not be among the candidates, but a preference may not bar it."""
+    weight, fixed = check_weights(sample_weight, size), check_fixed(fixed, size)
     require_weight(weight.sum())
-    return weight, check_candidates(candidates, size)
+    allowed = check_candidates(candidates, size) | fixed
+    if not isinstance(preference, str | None):
+        allowed &= check_preference(preference, size) > -np.inf
+    if (barred := fixed & ~allowed).any():
+        raise ValueError(f"Point {np.argmax(barred)} is fixed, but its preference is -inf.")
+    return Roles(weight, allowed, fixed)
+
+
+def check_fixed(fixed: Any, size: int) -> Flags:
+    """From a mask or from indices. Zeros and ones for more than two points are a mask."""
+    flags = np.zeros(size, bool)
+    if fixed is None:
+        return flags
+    given = np.atleast_1d(sorted(fixed) if isinstance(fixed, Set) else from_tensor(fixed))
+    if given.dtype == bool or (
+        given.shape == (size,) and size > 2 and np.isin(given, (0, 1)).all()
+    ):
+        return check_candidates(given, size, "fixed")
+    if given.size and (given.ndim > 1 or given.dtype.kind not in "iu"):
+        raise ValueError("fixed must be True or False for each point, or a list of row numbers.")
+    if len(outside := given[(given >= size) | (given < -size)]):
+        raise ValueError(f"fixed names row {outside[0]}, but the rows are 0 to {size - 1}.")
+    flags[given.astype(np.intp)] = True
+    return flags
 
 
 def require_weight(total: float) -> None:
@@ -160,10 +190,10 @@ def check_weights(sample_weight: Any, size: int) -> Floats:
     return weight
 
 
-def check_candidates(candidates: Any, size: int) -> Flags:
+def check_candidates(candidates: Any, size: int, name: str = "candidates") -> Flags:
     if candidates is None:
         return np.ones(size, bool)
-    flags = _per_point("candidates", candidates, size)
+    flags = _per_point(name, candidates, size)
     if not np.isin(flags, (0, 1)).all():
-        raise ValueError("candidates must be True or False for each point.")
+        raise ValueError(f"{name} must be True or False for each point.")
     return flags.astype(bool)

@@ -6,15 +6,20 @@ from typing import Any
 import numpy as np
 
 from affinitas import inputs, metrics
+from affinitas.choose.count import scan
+from affinitas.problem.copies import MergedPoints
+from affinitas.problem.problem import NoExemplarError
 from affinitas.progress import progress_bar
 from affinitas.runtime import threads
-from affinitas.runtime.arrays import Array, Flags, Floats, Indices
+from affinitas.runtime.arrays import Array, Floats, Indices, how_many
 from affinitas.search.placement import on_device
-from affinitas.solve.decode import Assignment, assign
-from affinitas.solve.granularity import scan
-from affinitas.solve.problem import NoExemplarError, Settings
-from affinitas.solve.task import Task
+from affinitas.solve.assign import assign
+from affinitas.solve.plan import make_plan
+from affinitas.solve.solution import Settings, Solution
 
+#: The search for the range's lower end tries counts that grow by this share, until this many in
+#: a row gain less for each exemplar than an earlier one.
+_GROWTH, _MISSES = 1 / 4, 3
 _COLUMNS = ("preference", "n_clusters", "net_similarity", "silhouette", "plateau_width")
 
 
@@ -42,8 +47,7 @@ class PreferencePath:
     plateau_width: Floats
     shortlist: list[int]
     stands_out: bool
-    _task: Task = field(repr=False)
-    _own: Floats = field(repr=False)
+    _merged: MergedPoints = field(repr=False)
     _exemplars: list[Indices] = field(repr=False)
 
     def __len__(self) -> int:
@@ -65,8 +69,8 @@ class PreferencePath:
 
     def clustering(self, n_clusters: int) -> tuple[Indices, Indices]:
         """The exemplars' indices and the labels of the row with this count."""
-        found = _assign(self._task, self._own, self._exemplars[self.row(n_clusters)])
-        return self._task.expand(found.owner, self._own, split=False)
+        found = _assign(self._merged, self._exemplars[self.row(n_clusters)])
+        return self._merged.expand(found.owner, self._merged.neutral, n_clusters)
 
     def __repr__(self) -> str:
         lines = ["  preference  n_clusters  net_similarity  silhouette  plateau_width"]
@@ -77,24 +81,19 @@ class PreferencePath:
         return "\n".join([*lines, f"{verdict}: {', '.join(map(str, self.shortlist))}"])
 
 
-def _assign(task: Task, own: Floats, exemplars: Indices) -> Assignment:
-    problem = task.problem(own, len(exemplars))
+def _assign(merged: MergedPoints, exemplars: Indices) -> Solution:
+    problem = merged.problem(merged.neutral, len(exemplars))
     return assign(problem, problem.flags(exemplars))
 
 
-def _task(
-    X: Any,
-    affinity: metrics.Affinity,
-    distances: bool | None,
-    sample_weight: Any,
-    candidates: Any,
-    n_neighbors: int | None,
-    device: Any,
-) -> tuple[Task, Flags]:
-    points = inputs.check_points(X, metrics.resolve(affinity, distances))
-    weight, allowed = inputs.check_roles(len(points), sample_weight, candidates)
-    source = on_device(points.source, device)
-    return Task(source, weight, inputs.plain(n_neighbors), unit=float(weight.mean())), allowed
+def _merge(X: Any, roles: tuple[Any, ...], device: Any, **parameters: Any) -> MergedPoints:
+    inputs.check_parameters(**parameters)
+    points = inputs.check_points(
+        X, metrics.resolve(parameters["affinity"], parameters["distances"])
+    )
+    checked, n_neighbors = inputs.check_roles(len(points), *roles), parameters["n_neighbors"]
+    source, unit = on_device(points.source, device), float(checked.weight.mean())
+    return MergedPoints(source, checked, inputs.plain(n_neighbors), unit=unit)
 
 
 def preference_path(
@@ -104,6 +103,7 @@ def preference_path(
     distances: bool | None = None,
     sample_weight: Any = None,
     candidates: Any = None,
+    fixed: Any = None,
     n_neighbors: int | None = None,
     n_jobs: int | None = -1,
     device: Any = "cpu",
@@ -115,29 +115,22 @@ def preference_path(
     One search passes through all counts, so this takes a few times as long as one fit. The
     parameters are those of `AffinityPropagation` and its `fit`.
     """
-    inputs.check_parameters(
-        affinity=affinity, distances=distances, n_neighbors=n_neighbors, n_jobs=n_jobs
-    )
+    inputs.check_parameters(n_jobs=n_jobs)
     with threads.limit(n_jobs), progress_bar(verbose) as progress:
-        task, allowed = _task(
-            X, affinity, distances, sample_weight, candidates, n_neighbors, device
-        )
-        found = scan(
-            task, allowed, Settings(seed=inputs.seed_from(random_state), progress=progress)
-        )
-        own = np.where(allowed, task.neutral, -np.inf)
+        how = {"affinity": affinity, "distances": distances, "n_neighbors": n_neighbors}
+        merged = _merge(X, (sample_weight, candidates, fixed), device, **how)
+        found = scan(merged, Settings(seed=inputs.seed_from(random_state), progress=progress))
         counts = np.array([len(exemplars) for exemplars in found.exemplars])
-        served = np.array([_assign(task, own, each).value.sum() for each in found.exemplars])
+        served = np.array([_assign(merged, each).value.sum() for each in found.exemplars])
     return PreferencePath(
-        preference=task.absolute(found.preference),
+        preference=merged.absolute(found.preference),
         n_clusters=counts,
-        net_similarity=(served + counts * (found.preference - task.neutral)) * task.unit,
+        net_similarity=(served + counts * (found.preference - merged.neutral)) * merged.unit,
         silhouette=found.silhouette,
         plateau_width=found.plateau_width,
         shortlist=counts[found.shortlist].tolist(),
         stands_out=found.stands_out,
-        _task=task,
-        _own=own,
+        _merged=merged,
         _exemplars=found.exemplars,
     )
 
@@ -149,6 +142,7 @@ def preference_range(
     distances: bool | None = None,
     sample_weight: Any = None,
     candidates: Any = None,
+    fixed: Any = None,
     n_neighbors: int | None = None,
     n_jobs: int | None = -1,
     device: Any = "cpu",
@@ -156,29 +150,30 @@ def preference_range(
 ) -> tuple[float, float]:
     """The preference below which there is one cluster, and above which every point is its own.
 
-    The lower end is `-inf` if no single exemplar may link to every point. The parameters are those
-    of `AffinityPropagation` and its `fit`.
+    With `fixed` points, below the lower end there are only those. It is `-inf` if so few exemplars
+    cannot link to every point. The parameters are those of `AffinityPropagation` and its `fit`.
     """
-    inputs.check_parameters(
-        affinity=affinity, distances=distances, n_neighbors=n_neighbors, n_jobs=n_jobs
-    )
+    inputs.check_parameters(n_jobs=n_jobs)
     with threads.limit(n_jobs):
-        task, allowed = _task(
-            X, affinity, distances, sample_weight, candidates, n_neighbors, device
-        )
-        settings, high = (
-            Settings(seed=inputs.seed_from(random_state)),
-            task.highest_preference(),
-        )
-        own = np.where(allowed, task.neutral, -np.inf)
+        how = {"affinity": affinity, "distances": distances, "n_neighbors": n_neighbors}
+        merged = _merge(X, (sample_weight, candidates, fixed), device, **how)
+        settings, high = Settings(seed=inputs.seed_from(random_state)), merged.highest_preference()
+
+        def best(count: int) -> float:
+            solution = make_plan(merged.problem(merged.neutral, count), settings).run()
+            merged.expand(solution.owner, merged.neutral, count)
+            return solution.net_similarity
+
+        fewest = max(1, how_many(merged.roles.fixed))
         try:
-            single = task.solve(own, 1, settings).net_similarity
+            base = best(fewest)
         except NoExemplarError:
             return -np.inf, high
-        # One cluster is best until some larger count gains more for each exemplar it adds.
-        possible, gain, misses, count = len(np.unique(task.group[allowed])), 0.0, 0, 2
-        while count <= possible and misses < 3:
-            rate = (task.solve(own, count, settings).net_similarity - single) / (count - 1)
+        # The fewest are best until some larger count gains more for each exemplar it adds.
+        possible, gain, misses = len(np.unique(merged.group[merged.roles.allowed])), 0.0, 0
+        count = fewest + 1
+        while count <= possible and misses < _MISSES:
+            rate = (best(count) - base) / (count - fewest)
             gain, misses = (rate, 0) if rate > gain else (gain, misses + 1)
-            count += 1 + count // 4
-    return (min(task.neutral - gain, high) if possible > 1 else high), high
+            count += 1 + int(_GROWTH * (count - fewest + 1))
+    return (min(merged.neutral - gain, high) if possible > fewest else high), high

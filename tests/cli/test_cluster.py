@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 
 from affinitas import AffinityPropagation, tables
+from affinitas.metrics.coordinates import Euclidean
 
 
 def takes_turns(labels, groups):
@@ -181,3 +182,27 @@ def test_names_that_only_begin_alike_stay_apart(run):
     Path("in.txt").write_text("\n".join(names))
     canonical = run("cluster in.txt --affinity jaro_winkler").column("canonical")
     assert canonical == ["Martinez"] * 3 + names[3:]
+
+
+def test_fixed_rows_are_exemplars_and_the_plan_is_stated(run):
+    rows = (f"{i % 3 * 50 + i / 7},{'yes' if i in (0, 3) else 'no'}" for i in range(30))
+    Path("in.csv").write_text("\n".join(["x,open", *rows]))
+    result = run("cluster in.csv --fixed open --n-clusters 4")
+    assert [result.column("is_exemplar")[i] for i in (0, 3)] == ["true", "true"]
+    for fact in ("4 clusters", "2 exemplars fixed", "pass messages"):
+        assert fact in result.err
+
+
+@pytest.mark.parametrize("options", ["", "--report out.html"])
+def test_the_similarity_among_all_rows_is_built_once(run, customers, monkeypatch, options):
+    sizes, among = [], Euclidean.among
+    monkeypatch.setattr(Euclidean, "among", lambda m, X: sizes.append(len(X)) or among(m, X))
+    assert run(f"cluster in.csv {options}").status == 0
+    assert sizes.count(60) == 1
+
+
+def test_directed_distances_link_only_the_listed_pairs(run):
+    Path("in.txt").write_text("a b 1\na c 1.1\nb c 9\n")
+    for option, exemplar in (("", "a"), ("--directed", "c")):
+        result = run(f"cluster in.txt --triplets --distances -k 1 {option}")
+        assert set(result.column("exemplar_row")) == {str("abc".index(exemplar) + 1)}

@@ -50,9 +50,7 @@ with threads.limit(2):
 
 def stopped(name, body, before=""):
     indented = "\n".join(" " * 8 + line for line in body.splitlines())
-    # A test runner that was started in the background hands down an ignored SIGINT.
-    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-    program += before + PROGRAM.format(name=name, body=indented)
+    program = "import signal\n" + before + PROGRAM.format(name=name, body=indented)
     return subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, timeout=50
     )

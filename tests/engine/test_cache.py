@@ -109,7 +109,7 @@ def test_reordered_fields_of_an_argument(package):
 
 @pytest.mark.parametrize("name", ["cache._VERSIONS", "fingerprint._SIMD"])
 def test_new_libraries_or_vector_operations_change_the_seal(name, monkeypatch):
-    from affinitas.solve.sweep import iterate
+    from affinitas.solve.messages.sweep import iterate
 
     before = iterate._cache._seal(Path("entry"), b"")
     monkeypatch.setattr(f"affinitas.runtime.{name}", "other")
@@ -202,10 +202,7 @@ def test_code_that_checks_bounds_is_kept_apart(package, monkeypatch):
     assert item.stats.cache_hits
 
 
-def test_ctrl_c_inside_llvm_is_not_lost_and_breaks_nothing(package, monkeypatch, request):
-    # A test runner that was started in the background ignores SIGINT.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+def test_ctrl_c_inside_llvm_is_not_lost_and_breaks_nothing(package, monkeypatch):
     find, interrupted = ExecutionEngine._find_module_ptr, threading.Event()
 
     def in_a_callback(engine, pointer):

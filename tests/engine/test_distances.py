@@ -164,3 +164,9 @@ def test_mistakes_name_the_way_out(data, options, message):
 def test_a_single_best_count_gets_a_plain_preference():
     model = AffinityPropagation(affinity="precomputed", distances=False, preference="auto")
     assert abs(model.fit(np.ones((6, 6))).preference_) < 10
+
+
+def test_distances_from_clients_to_sites_are_not_mirrored():
+    one_way = sparse.coo_array(([1.0, 2, 3], ([0, 1, 1], [2, 2, 3])), shape=(4, 4))
+    model = AffinityPropagation(affinity="precomputed", distances=True, preference=-100)
+    assert model.fit(one_way).cluster_centers_indices_.tolist() == [2, 3]

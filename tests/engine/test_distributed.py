@@ -56,6 +56,15 @@ def test_a_data_frame_with_weights_candidates_and_empty_partitions():
     )
 
 
+@pytest.mark.parametrize("options", [{"preference": -1e4}, {"n_clusters": 13}], ids=str)
+def test_fixed_rows_stay_exemplars(options):
+    data, rows = da.from_array(X, chunks=(1500, 4)), [5, 11_993]  # both of one group
+    for fixed in (rows, da.from_array(np.isin(np.arange(12_000), rows), chunks=1500)):
+        model = AffinityPropagation(**options).fit(data, fixed=fixed)
+        assert set(rows) <= set(model.cluster_centers_indices_)
+        assert len(model.cluster_centers_) == 13
+
+
 def test_weights_stay_with_their_rows_after_a_shuffle():
     frame = pd.DataFrame(X, columns=list("abcd")).assign(w=1.0 * (TRUTH < 3), key=range(12_000))
     frame = dd.from_pandas(frame, npartitions=16)

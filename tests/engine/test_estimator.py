@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted
 
 from affinitas import AffinityPropagation, affinity_propagation, estimator
+from affinitas.metrics.coordinates import Euclidean
 from affinitas.runtime import memory
-from affinitas.search.base import Similarity
 
 X = np.round(blobs(120) * 10 + 40)
 S = neg_sq(X)
@@ -94,11 +95,15 @@ def test_a_matrix_is_never_copied_whole(kind):
 
 def test_only_asking_by_name_builds_the_affinity_matrix(monkeypatch):
     model = AffinityPropagation().fit(X)
-    monkeypatch.setattr(Similarity, "dense", lambda _: pytest.fail("built"))
+    monkeypatch.setattr(Euclidean, "among", Mock(side_effect=Euclidean("euclidean").among))
     assert "AffinityPropagation" in repr(model)
     assert "AffinityPropagation" in model._repr_html_()
     assert not hasattr(clone(model), "labels_")
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.labels_)
+    copied = pickle.loads(pickle.dumps(model))
+    assert not Euclidean.among.called
+    np.testing.assert_allclose(copied.affinity_matrix_, neg_sq(X), atol=1e-9)
+    assert Euclidean.among.call_count == 1
+    np.testing.assert_array_equal(copied.predict(X), model.labels_)
     monkeypatch.setattr(estimator, "MATRIX_POINTS", 100)
     with pytest.raises(AttributeError, match="up to 100 points"):
         _ = model.fit(X).affinity_matrix_

@@ -10,17 +10,16 @@ from hypothesis import strategies as st
 from sklearn import cluster
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
-from sources import source_of
+from sources import problem_of, source_of
 
 from affinitas import AffinityPropagation, affinity_propagation, message_matrices
 from affinitas.search.matrix import Matrix
-from affinitas.solve.messages import Messages
-from affinitas.solve.problem import Problem
+from affinitas.solve.messages.state import Messages
 from affinitas.solve.rows import Rows
 
 
 def assert_messages_match(data, S, preference, damping, iterations):
-    problem = Problem(source_of("precomputed", data), preference, np.ones(len(S)))
+    problem = problem_of(source_of("precomputed", data), preference)
     rows = Rows(problem, messages=True)
     rows.fill(8)
     ours, oracle = Messages(rows, preference), naive.messages(S, preference, damping)
@@ -130,6 +129,6 @@ def test_a_row_whose_last_allowed_pair_is_its_own_knows_that_it_is_complete():
     S = np.full((40, 40), -np.inf)
     S[np.arange(40), np.arange(40) ^ 1] = -1
     np.fill_diagonal(S, -50)
-    rows = Rows(Problem(Matrix(S), np.full(40, -5.0), np.ones(40)))
+    rows = Rows(problem_of(Matrix(S), np.full(40, -5.0)))
     rows.fill(8)
     assert (rows.pool.limit == -np.inf).all()

@@ -47,12 +47,8 @@ def test_no_single_move_helps_after_polish(n_neighbors, kind, seed, weighted):
     preference = -rng.uniform(1, 30, 90)
     weight = rng.exponential(size=90) * (rng.random(90) < 0.8) if weighted else None
     model = fit(S, weight, affinity="precomputed", preference=preference, n_neighbors=n_neighbors)
-    with np.errstate(invalid="ignore"):
-        rival = naive.best_neighbour(
-            np.maximum(S, -1e9), preference, model.cluster_centers_indices_, weight
-        )
-    if not (weighted and kind == "sparse"):
-        assert rival <= model.net_similarity_ + 1e-8
+    rival = naive.best_neighbour(S, preference, model.cluster_centers_indices_, weight)
+    assert rival <= model.net_similarity_ + 1e-8
     assert np.isfinite(S[np.arange(90), model.cluster_centers_indices_[model.labels_]]).all()
 
 

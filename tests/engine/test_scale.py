@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from naive import blobs
 from scipy import sparse
-from sources import source_of
+from sources import problem_of, source_of
 
 from affinitas import AffinityPropagation
 from affinitas.search import neighbours
-from affinitas.solve import refine, sizing
-from affinitas.solve.polish import LocalSearch, polish
-from affinitas.solve.problem import Problem
+from affinitas.solve import forecast, limits
+from affinitas.solve.local.search import LocalSearch, polish
 from affinitas.solve.rows import Rows
 
 
@@ -45,8 +44,8 @@ def test_the_route_for_millions_on_a_memory_map(d, tmp_path, monkeypatch):
     np.save(tmp_path / "X.npy", blobs(12_000, 9, d, spread=1).astype("f4"))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     thorough = AffinityPropagation(preference=-900).fit(X)
-    monkeypatch.setattr(refine, "_PAIRS", 400_000)
-    monkeypatch.setattr(sizing, "_SAMPLE", 2000)
+    monkeypatch.setattr(limits, "PAIRS", 400_000)
+    monkeypatch.setattr(forecast, "_SAMPLE", 2000)
     model = AffinityPropagation(preference=-900).fit(X)
     assert model.net_similarity_ == pytest.approx(thorough.net_similarity_, rel=0.01)
     np.testing.assert_array_equal(model.predict(np.tile(X, (6, 1))), np.tile(model.labels_, 6))
@@ -54,8 +53,8 @@ def test_the_route_for_millions_on_a_memory_map(d, tmp_path, monkeypatch):
 
 def test_thousands_of_surplus_exemplars_are_dropped_where_they_are_least_missed():
     x = (np.arange(18_000)[:, None] * 100.0 + [0, 1]).reshape(-1, 1)
-    problem = Problem(source_of("euclidean", x), np.zeros(36_000), np.ones(36_000), None, 18_000)
+    problem = problem_of(source_of("euclidean", x), np.zeros(36_000), 18_000)
     rows = Rows(problem)
     rows.fill(8)
-    search = polish(rows, LocalSearch(problem, rows.pool, np.ones(36_000, bool)))
+    search = polish(LocalSearch(problem, rows, np.ones(36_000, bool)))
     assert (search.is_exemplar.reshape(-1, 2).sum(axis=1) == 1).all()

@@ -155,7 +155,7 @@ def test_curves_show_the_history_and_the_path(model):
     ax = plot.convergence(model, ax=blank())
     exemplars = ax.figure.axes[1].lines[0].get_ydata()
     np.testing.assert_array_equal(exemplars, model.history_["n_clusters"])
-    assert f"Converged in {model.n_iter_} iterations" in ax.get_title()
+    assert f"Messages ran for {model.n_iter_} iterations" in ax.get_title()
     path = preference_path(X)
     ax = render(plot.path(path, ax=blank()))
     np.testing.assert_array_equal(ax.lines[0].get_data(), [path.n_clusters, path.silhouette])

@@ -49,7 +49,9 @@ def test_clusters_by_size_with_their_members(show, model):
     page = show(model, X, row_numbers=np.arange(200) + 1001)
     expect(page.locator("#summary")).to_have_text("200 rows in 3 clusters")
     expect(page.locator(".cluster .count")).to_have_text(["150", "30", "20"])
-    expect(page.locator("#panel")).to_contain_text(f"converged in {model.n_iter_} iterations")
+    expect(page.locator("#panel")).to_contain_text(
+        f"no add, drop or swap helps, after {model.n_iter_} iterations"
+    )
 
     page.locator(".cluster").first.click()
     members = np.flatnonzero(TRUTH == 0)

@@ -34,7 +34,7 @@ def test_traits_are_weighted_means_in_the_users_units(model, content):
     height, weights = 100 * X[:, 0] + 5000, np.arange(100.0)
     features = {"flat": np.full(100, 0.1), "gaps": np.full(100, np.nan), "height": height}
     columns = pd.DataFrame({"kind": np.array(["a", "b", "c"])[TRUTH], "id": range(100)})
-    clusters = content(features=features, weights=weights, columns=columns)["clusters"]
+    clusters = content(features=features, sample_weight=weights, columns=columns)["clusters"]
     for label, cluster in enumerate(clusters):
         inside = model.labels_ == label
         (trait,), (value,) = cluster["numeric"], cluster["categorical"]
@@ -121,7 +121,7 @@ def test_the_file_is_reproducible_and_never_replaces_an_input(model, tmp_path):
         ({"features": {"age": ["old"] * 100}}, "Column 'age' must be numeric"),
         ({"row_numbers": [1, 2]}, "row_numbers must hold"),
         ({"terms": [["a"]]}, "terms must hold a list for each of 3 clusters"),
-        ({"weights": -np.ones(100)}, "negative"),
+        ({"sample_weight": -np.ones(100)}, "negative"),
     ],
 )
 def test_mistakes_are_named_and_leave_no_file(content, tmp_path, options, message):

@@ -70,7 +70,7 @@ def _report(result: Clustering, path: str, reading: Reading) -> None:
         features=data.features() or None,
         terms=result.terms,
         names=data.names(),
-        weights=data.weight,
+        sample_weight=data.weight,
         settings=data.describe(),
         inputs=[reading.file],
     )

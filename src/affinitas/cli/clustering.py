@@ -11,9 +11,9 @@ lazy from matplotlib.axes import Axes
 
 from affinitas import inputs, tables
 from affinitas.estimator import AffinityPropagation
+from affinitas.problem.problem import NoExemplarError
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import Floats, Indices
-from affinitas.solve.problem import NoExemplarError
 lazy from affinitas import plot
 lazy from affinitas.text import distinctive_terms
 
@@ -87,7 +87,7 @@ def fit(data: Dataset, **parameters: Any) -> Clustering:
     try:
         with install_timer("numba:compile", compiling.append):
             points = data.X if inputs.is_distributed(data.X) else data.points
-            model.fit(points, sample_weight=data.weight, candidates=data.candidates)
+            model.fit(points, **data.roles)
     except NoExemplarError as error:
         raise ValueError(
             f"point {data.rows[error.point] + 1} may link to none of the exemplars; "

@@ -1,6 +1,6 @@
 """From the input file and the user's choices to the points that are clustered."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from affinitas import metrics, tables
-from affinitas.runtime.arrays import Flags, Floats, Indices
+from affinitas.runtime.arrays import Floats, Indices
 from affinitas.tables.table import from_array
 from affinitas.tables.vectors import as_vectors
 lazy from affinitas import inputs
 lazy from affinitas.metrics.base import Metric, PointSet
+lazy from affinitas.metrics.precomputed import ListedPairs, Precomputed
 lazy from affinitas.text import TextEncoder
 
+from . import roles
 from .messages import complain, count, listing
 from .options import Choice, Reading
 from .screen import Screen
@@ -38,10 +40,13 @@ class Dataset:
     embedding_column: str | None = None
     texts: list[str] | None = None
     encoder: _Encoder | None = None
-    weight: Floats | None = None
-    candidates: Flags | None = None
+    roles: dict[str, Any] = field(default_factory=dict)  # the keywords of `fit`
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def weight(self) -> Floats | None:
+        return self.roles.get("sample_weight")
 
     @cached_property
     def points(self) -> PointSet:
@@ -109,7 +114,7 @@ def _from_pairs(reading: Reading, choice: Choice) -> Dataset:
         matrix, table = tables.read_matrix(reading.file, reading.options)
     what = "distances" if choice.distances else "similarities"
     _refuse_columns(choice, what)
-    metric = metrics.resolve("precomputed", choice.distances)
+    metric = (ListedPairs if choice.triplets else Precomputed)("precomputed", choice.distances)
     matrix = metric.fit(matrix).data if matrix.ndim == 1 else matrix  # condensed distances
     notes = list(table.notes if table else ())
     return Dataset(
@@ -149,7 +154,7 @@ def encode(data: Dataset, choice: Choice, device: str | None, screen: Screen) ->
 
 
 def _refuse_columns(choice: Choice, what: str) -> None:
-    for name in ("columns", "ignore", "text", "model", "weight", "candidates"):
+    for name in ("columns", "ignore", "text", "model", "weight", "candidates", "fixed"):
         if getattr(choice, name):
             raise ValueError(f"--{name} needs a table with columns, but the input holds {what}")
 
@@ -164,33 +169,21 @@ def _from_table(table: tables.Table, choice: Choice, missing: tables.Missing) ->
     else:
         features = tables.prepare(table, missing=missing, **feature_options(table, choice))
         data = from_features(table, features, choice)
-    weight, absent, candidates = None, 0, None
-    if choice.weight:
-        weight, absent = tables.read_weights(table, choice.weight)
-        weight = weight[data.rows]
-    if choice.candidates:
-        candidates = tables.read_candidates(table, choice.candidates)[data.rows]
-    allowed = 0 if candidates is None else int(candidates.sum())
-    data = replace(data, weight=weight, candidates=candidates)
-    return annotate(data, choice, len(table) - len(data.rows), absent, allowed)
+    return with_roles(data, choice, *roles.read(table, choice, data.rows))
 
 
-def annotate(data: Dataset, choice: Choice, skipped: int, absent: int, allowed: int) -> Dataset:
-    """Note the rows skipped, the weights absent and the rows allowed to be exemplars."""
+def with_roles(
+    data: Dataset, choice: Choice, given: dict[str, Any], counts: Counter[str]
+) -> Dataset:
+    """Also note the rows that were skipped, and what the roles came to."""
     table = data.table
     assert table is not None
-    notes = [*table.notes, *data.notes]
-    if skipped:
-        why = "missing values" if data.texts is None else "no text"
-        notes.append(f"skipped {count(skipped, 'row')} with {why}")
-    if choice.weight:
-        zeros = f"; {count(absent, 'missing weight')} counted as zero" if absent else ""
-        notes.append(f"weighted by {table.find(choice.weight)}{zeros}")
-    if choice.candidates:
-        notes.append(f"{count(allowed, 'row')} may be exemplars")
-    roles = {table.find(name) for name in (choice.weight, choice.candidates) if name}
-    left_out = {name: why for name, why in data.left_out.items() if name not in roles}
-    return replace(data, left_out=left_out, notes=notes)
+    why = "missing values" if data.texts is None else "no text"
+    skipped = [f"skipped {count(counts['skipped'], 'row')} with {why}"] * bool(counts["skipped"])
+    notes = [*table.notes, *data.notes, *skipped, *roles.notes(table, choice, counts)]
+    used = roles.columns(table, choice)
+    left_out = {name: why for name, why in data.left_out.items() if name not in used}
+    return replace(data, roles=given, left_out=left_out, notes=notes)
 
 
 def _is_list(table: tables.Table, choice: Choice) -> bool:
@@ -248,9 +241,7 @@ def feature_options(table: tables.Table, choice: Choice) -> dict[str, Any]:
     """The user's choices as `tables.learn` takes them."""
     return {
         "columns": _column_names(table, choice.columns),
-        "ignore": _column_names(table, choice.ignore),
-        "weight": choice.weight,
-        "candidates": choice.candidates,
+        "ignore": _column_names(table, choice.ignore) + roles.columns(table, choice),
         "coordinates": _takes(choice, "degrees"),
         "standardize": choice.standardize,
     }

@@ -37,9 +37,8 @@ def run(
     data = dataset.encode(dataset.load(reading, choice, screen), choice, engine.device, screen)
     path = preference_path(
         data.points,
-        sample_weight=data.weight,
-        candidates=data.candidates,
         verbose=screen.live,
+        **data.roles,
         **vars(engine),
     )
     ranks = {count: rank for rank, count in enumerate(path.shortlist, 1)}

@@ -86,6 +86,7 @@ class Choice:
     model: str | None = None
     weight: str | None = None
     candidates: str | None = None
+    fixed: str | None = None
     standardize: bool = True
 
     def __post_init__(self) -> None:
@@ -134,6 +135,7 @@ choice = _together(
     click.option("--model", metavar="NAME", help="A sentence-transformers model for the texts."),
     click.option("--weight", metavar="COLUMN", help="How much each row counts."),
     click.option("--candidates", metavar="COLUMN", help="Yes or no: may the row be an exemplar?"),
+    click.option("--fixed", metavar="COLUMN", help="Yes or no: must the row be an exemplar?"),
     click.option(
         "--no-standardize",
         "standardize",

@@ -7,6 +7,7 @@ import numpy as np
 
 from affinitas.estimator import AffinityPropagation
 from affinitas.runtime.arrays import Floats, Indices
+from affinitas.solve.solution import STOPS
 
 from .clustering import Clustering
 from .dataset import Dataset
@@ -40,7 +41,9 @@ def show_fit(result: Clustering, rows: int, screen: Screen) -> None:
     if result.compiling:
         took += f", of which {result.compiling:.2f} s to compile on first use"
     screen.say(f"{found} ({data.metric.name}, {model.method_} method, {took})", "bold")
-    screen.facts(data.describe() | _quality(model))
+    # A person who is watching has seen the plan as the fit began.
+    plan = {} if screen.live else {"Plan": model.plan_}
+    screen.facts(data.describe() | plan | _quality(model))
 
 
 def show_assigned(sizes: Indices, rows: int, notes: Sequence[str], screen: Screen) -> None:
@@ -80,7 +83,9 @@ def _quality(model: AffinityPropagation) -> dict[str, str]:
         facts["Shortlist"] = shortlist(model.shortlist_, model.stands_out_)
     single = not (model.n_clusters or np.ndim(model.preference_))
     preference = f" at preference {model.preference_:.6g}" if single else ""
-    facts["Objective"] = f"net similarity {model.net_similarity_:.6g}{preference}"
+    facts["Objective"] = (
+        f"net similarity {model.net_similarity_:.6g}{preference}; {STOPS[model.stop_reason_]}"
+    )
     if model.certify:
         gap, bound = model.optimality_gap_, model.upper_bound_
         facts["Certificate"] = (

@@ -10,6 +10,9 @@ from scipy import sparse
 
 from affinitas import inputs
 from affinitas.metrics.base import Metric
+from affinitas.problem.copies import first_copies
+from affinitas.problem.problem import Problem, check_count
+from affinitas.problem.representatives import chances, pooled, represent
 from affinitas.runtime import threads
 from affinitas.runtime.arrays import (
     Array,
@@ -22,10 +25,14 @@ from affinitas.runtime.arrays import (
 )
 from affinitas.search.placement import on_device
 from affinitas.search.vectors import Vectors
-from affinitas.solve import routes
-from affinitas.solve.coarsen import chances, pooled, represent
-from affinitas.solve.direct import Outcome
-from affinitas.solve.problem import Problem, Settings, check_count
+from affinitas.solve.plan import make_plan
+from affinitas.solve.solution import Settings, Solution
+
+#: A step towards the median starts at an exemplar, whose own distance is zero. This share of its
+#: cluster's mean distance keeps it from holding the centre in place.
+_SMOOTHING = 0.5
+#: The share of the mean weight that lets a weightless row become a representative.
+_LEAST_WEIGHT = 1e-9
 
 
 def on_one_thread[**P, R](function: Callable[P, R]) -> Callable[P, R]:
@@ -39,21 +46,22 @@ def on_one_thread[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     return limited
 
 
-class Points(NamedTuple):
+class Batch(NamedTuple):
     """Some rows of the whole data."""
 
     data: Array
     row: Indices
     weight: Floats
     allowed: Flags
+    fixed: Flags
     earned: Floats  # what the rows pooled into each one lose by linking to it
 
-    def take(self, rows: Indices) -> Points:
-        return Points._make(field[rows] for field in self)
+    def take(self, rows: Indices) -> Batch:
+        return Batch._make(field[rows] for field in self)
 
     @staticmethod
-    def join(parts: list[Points]) -> Points:
-        return Points(*map(np.concatenate, zip(*parts, strict=True)))
+    def join(parts: list[Batch]) -> Batch:
+        return Batch(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -68,44 +76,45 @@ class Space:
         assert isinstance(source, Vectors)
         return source
 
-    def problem(self, points: Points, price: float, n_clusters: int | None = None) -> Problem:
+    def problem(self, points: Batch, price: float, n_clusters: int | None = None) -> Problem:
         """The problem in which an exemplar costs `price`."""
         source = self.source(points.data)
         own = points.weight * source.diagonal() + points.earned - price
-        return Problem(
-            source, np.where(points.allowed, own, -np.inf), points.weight, None, n_clusters
-        )
+        own = np.where(points.allowed, own, -np.inf)
+        return Problem(source, own, points.weight, points.fixed, points.row, None, n_clusters)
 
 
-def load(block: Any, start: int, weight: Any, candidates: Any, space: Space) -> Points:
+def load(block: Any, start: int, weight: Any, candidates: Any, fixed: Any, space: Space) -> Batch:
     if sparse.issparse(block):
         raise ValueError("Sparse data needs to be in one process; pass X.compute() instead.")
     try:
         data = space.metric.validate(block)
         space.metric.among(data)  # which refuses, say, a latitude of 95
         weight = inputs.check_weights(weight, len(data))
-        allowed = inputs.check_candidates(candidates, len(data))
+        kept = inputs.check_candidates(False if fixed is None else fixed, len(data), "fixed")
+        allowed = inputs.check_candidates(candidates, len(data)) | kept
     except ValueError as error:
         raise ValueError(f"In the partition that starts at row {start:,}: {error}") from None
-    return Points(data, start + np.arange(len(data)), weight, allowed, np.zeros(len(data)))
+    return Batch(data, start + np.arange(len(data)), weight, allowed, kept, np.zeros(len(data)))
 
 
-def sample(points: Points, share: float, seed: int) -> tuple[Points, float, int]:
-    """A random share of the rows, weighted to stand for all; the total weight; the candidates."""
+def sample(points: Batch, share: float, seed: int) -> tuple[Batch, float, int, int]:
+    """A random share of the rows, weighted to stand for all; the total weight; and how many rows
+    may and must be exemplars."""
     size, rng = len(points.data), np.random.default_rng([seed, points.row[0]])
     drawn = points.take(np.sort(rng.choice(size, int(np.ceil(share * size)), replace=False)))
     drawn = drawn._replace(weight=drawn.weight * size / len(drawn.data))
-    return drawn, float(points.weight.sum()), how_many(points.allowed)
+    return drawn, float(points.weight.sum()), how_many(points.allowed), how_many(points.fixed)
 
 
 @on_one_thread
-def condensed(parts: list[Points], count: int, space: Space, seed: int) -> Points:
+def condense(parts: list[Batch], count: int, space: Space, seed: int) -> Batch:
     """About `count` of these rows, each carrying the weight of those it stands for."""
-    points = Points.join(parts) if len(parts) > 1 else parts[0]
+    points = Batch.join(parts) if len(parts) > 1 else parts[0]
     if count >= len(points.data):
         return points
     problem = space.problem(points._replace(allowed=np.ones_like(points.allowed)), 0.0)
-    weighed = replace(problem, weight=problem.weight + 1e-9 * (problem.weight.mean() or 1))
+    weighed = replace(problem, weight=problem.weight + _LEAST_WEIGHT * (problem.weight.mean() or 1))
     kept, cell = represent(weighed, count, seed)
     if not points.allowed.all() and points.allowed.any():
         allowed = np.flatnonzero(points.allowed)
@@ -116,19 +125,20 @@ def condensed(parts: list[Points], count: int, space: Space, seed: int) -> Point
 
 
 @on_one_thread
-def distinct_sites(parts: list[Points], count: int, space: Space) -> Points:
+def distinct_sites(parts: list[Batch], count: int, space: Space) -> Batch:
     """Up to `count` distinct candidates among these rows, without their weight."""
-    points = Points.join(parts)
+    points = Batch.join(parts)
     kept = np.flatnonzero(points.allowed)
     if len(kept):
         kept = kept[np.unique(space.source(points.data[kept]).twins())[:count]]
-    return points.take(kept)._replace(weight=np.zeros(len(kept)), earned=np.zeros(len(kept)))
+    zeros = np.zeros(len(kept))
+    return points.take(kept)._replace(weight=zeros, earned=zeros, fixed=zeros > 0)
 
 
 @on_one_thread
-def dealt(
-    points: Points, exemplars: Points, region: Indices, count: float, space: Space, seed: int
-) -> list[Points]:
+def sample_by_region(
+    points: Batch, exemplars: Batch, region: Indices, count: float, space: Space, seed: int
+) -> list[Batch]:
     """About `count` rows, weighted to stand for all, by the region of their exemplar."""
     source = space.source(exemplars.data)
     labels, value = source.extend(points.data).assign()
@@ -145,81 +155,65 @@ def dealt(
     ]
 
 
-def solved(
-    points: Points, price: float, n_clusters: int | None, space: Space, settings: Settings
-) -> tuple[Points, Outcome]:
+def solve(
+    points: Batch, price: float, n_clusters: int | None, space: Space, settings: Settings
+) -> tuple[Batch, Solution]:
     """The exemplars among these rows. Copies of a row may have come from several partitions."""
-    points = points.take(np.argsort(~points.allowed, kind="stable"))
+    points = points.take(np.lexsort((~points.allowed, ~points.fixed)))
     problem = space.problem(points, price, n_clusters)
-    first = problem.source.twins()
+    first = first_copies(problem.source, problem.fixed)
     kept = np.unique(first)
     problem = pooled(problem, kept, first)
-    check_count(n_clusters, how_many(problem.allowed), len(first))
-    outcome = routes.solve(problem, settings)
-    return points.take(kept[outcome.assignment.exemplars]), outcome
+    check_count(n_clusters, how_many(problem.allowed), how_many(problem.fixed), len(first))
+    solution = make_plan(problem, settings).run()
+    return points.take(kept[solution.exemplars]), solution
 
 
 @on_one_thread
-def solved_region(
-    parts: list[Points], price: float, n_clusters: int | None, space: Space, settings: Settings
-) -> Points:
-    return solved(Points.join(parts), price, n_clusters, space, settings)[0]
+def solve_region(
+    parts: list[Batch], price: float, n_clusters: int | None, space: Space, settings: Settings
+) -> Batch:
+    return solve(Batch.join(parts), price, n_clusters, space, settings)[0]
 
 
-class Served(NamedTuple):
-    """How one partition fares under some exemplars."""
+class Share(NamedTuple):
+    """A partition's part in the net similarity, before preferences, and in the centres' sums."""
 
-    labels: Indices
     net: float
-    pull: Floats  # for each cluster, its members' total pull on its centre
-    sums: Floats  # and the sum of their coordinates times that pull
+    sums: Floats
+
+    @staticmethod
+    def total(shares: list[Share]) -> Share:
+        return Share(sum(s.net for s in shares), np.sum([s.sums for s in shares], axis=0))
 
 
 @on_one_thread
-def serve(points: Points, exemplars: Points, space: Space) -> Served:
+def assign(points: Batch, exemplars: Batch, space: Space) -> tuple[Indices, Share]:
     source = space.source(exemplars.data).extend(points.data)
     labels, value = source.assign()
-    pull = points.weight
-    if not source.quadratic and space.metric.name not in ("cosine", "correlation"):
-        # One step of Weiszfeld's iteration towards the median.
-        typical = totals_by(labels, -value) / np.maximum(np.bincount(labels), 1)
-        pull = pull / (0.5 * typical[labels] - value + 1e-150)
-    sums = source.weighted_sums(labels, pull, len(exemplars.data))
-    return Served(labels, float(points.weight @ value), totals_by(labels, pull, len(sums)), sums)
-
-
-def without_labels(served: Served) -> Served:
-    return served._replace(labels=served.labels[:0])
-
-
-def centres(served: list[Served]) -> tuple[float, Floats]:
-    """The net similarity, before preferences, and the centre of each cluster."""
-    pull, sums = sum(each.pull for each in served), sum(each.sums for each in served)
-    return sum(each.net for each in served), sums / np.maximum(pull, 1e-300)[:, None]
+    typical = totals_by(labels, -value) / np.maximum(np.bincount(labels), 1)
+    pull = source.pull(points.weight, -value, _SMOOTHING * typical[labels])
+    sums = source.centre_sums(labels, pull, len(exemplars.data))
+    return labels, Share(float(points.weight @ value), sums)
 
 
 class Nominees(NamedTuple):
-    points: Points
+    points: Batch
     cluster: Indices
     closeness: Floats
 
-    def best(self) -> Nominees:
-        kept = best_per_group(self.cluster, self.closeness)
-        return Nominees(self.points.take(kept), self.cluster[kept], self.closeness[kept])
-
 
 @on_one_thread
-def nominate(points: Points, labels: Indices, middles: Floats, space: Space) -> Nominees:
+def nominate(points: Batch, labels: Indices, total: Share, space: Space) -> Nominees:
     """For each cluster, the candidate in this partition that is closest to its centre."""
-    source, sites = space.source(points.data), np.flatnonzero(points.allowed)
-    to_centres = source.between(source.queries, middles.astype(source.queries.dtype))
-    closeness = to_centres.raw_pairs(sites, labels[sites])
-    kept = best_per_group(labels[sites], closeness)
-    return Nominees(points.take(sites[kept]), labels[sites[kept]], closeness[kept])
+    closeness = space.source(points.data).closeness(total.sums, labels)
+    sites = np.flatnonzero(points.allowed)
+    kept = sites[best_per_group(labels[sites], closeness[sites])]
+    return Nominees(points.take(kept), labels[kept], closeness[kept])
 
 
 def elect(nominees: list[Nominees]) -> Nominees:
-    points, cluster, closeness = zip(*nominees, strict=True)
-    return Nominees(
-        Points.join(list(points)), np.concatenate(cluster), np.concatenate(closeness)
-    ).best()
+    batches, clusters, closenesses = zip(*nominees, strict=True)
+    cluster, closeness = np.concatenate(clusters), np.concatenate(closenesses)
+    kept = best_per_group(cluster, closeness)
+    return Nominees(Batch.join(list(batches)).take(kept), cluster[kept], closeness[kept])

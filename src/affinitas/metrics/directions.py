@@ -11,7 +11,7 @@ from affinitas.metrics.checking import as_dense
 from affinitas.runtime.arrays import Array, Floats, slices
 from affinitas.search.base import Similarity
 from affinitas.search.sparse_vectors import DOT, SparseVectors, as_rows, is_wide
-from affinitas.search.vectors import Vectors
+from affinitas.search.vectors import Vectors, cosine_curve
 
 
 def _directions(data: Any, centred: bool = False) -> Array:
@@ -38,10 +38,6 @@ def _sparse_directions(data: Any) -> Any:
     return as_rows(sparse.hstack([rows, sparse.csr_array((sizes == 0)[:, None])], format="csr"))
 
 
-def _cosine(values: Floats) -> Floats:
-    return 1 + values / 2
-
-
 class _Angle(Metric):
     serves_partitions = True
 
@@ -52,11 +48,11 @@ class _Angle(Metric):
 class Cosine(_Angle):
     def among(self, data: Any) -> Similarity:
         if not is_wide(data):
-            return Vectors.among(data, _directions, _cosine)
+            return Vectors.among(data, _directions, cosine_curve)
         rows = _sparse_directions(data)
         return SparseVectors(rows, rows, _sparse_directions, None, DOT)
 
 
 class Correlation(_Angle):
     def among(self, data: Any) -> Similarity:
-        return Vectors.among(data, partial(_directions, centred=True), _cosine)
+        return Vectors.among(data, partial(_directions, centred=True), cosine_curve)

@@ -18,6 +18,8 @@ from affinitas.search.matrix import Matrix
 
 class Precomputed(Metric):
     takes, is_supplied = "pairs", True
+    #: Whether distances on one side of the diagonal are taken for a triangle.
+    mirrors = True
 
     def validate(self, data: Any, check: Callable[..., Any] = check_array) -> Any:
         return check_numbers(data, self.name, check, accept_sparse=True, ensure_all_finite=False)
@@ -29,7 +31,8 @@ class Precomputed(Metric):
         matrix = self.validate(data, check)
         if matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"The precomputed matrix must be square; got shape {matrix.shape}.")
-        return PointSet(self, _with_both_triangles(matrix) if self.distances else matrix)
+        mirrors = self.distances and self.mirrors
+        return PointSet(self, _with_both_triangles(matrix) if mirrors else matrix)
 
     def among(self, data: Any) -> Similarity:
         negated = bool(self.distances)
@@ -52,13 +55,21 @@ class Precomputed(Metric):
         return squareform(vector)
 
 
+class ListedPairs(Precomputed):
+    """Pairs whose reader has settled which ways they hold."""
+
+    mirrors = False
+
+
 def _with_both_triangles(matrix: Any) -> Any:
     """Distances that fill only one side of the diagonal hold for the other side too."""
     if sparse.issparse(matrix):
         stored, padded = sparse.coo_array(matrix), matrix.format in ("bsr", "dia")
         if padded or ((stored.row < stored.col).any() and (stored.row > stored.col).any()):
             return matrix
-        return mirrored(stored)
+        # Pairs that lead from one set of points to another, as from clients to sites, are one-way.
+        apart = stored.row != stored.col
+        return _mirrored(stored) if np.isin(stored.row[apart], stored.col[apart]).any() else matrix
     for lower in (matrix, matrix.T):
         # The first row nearly always shows that the upper side is in use.
         if not any((np.abs(lower[i, i + 1 :]) > 0).any() for i in range(len(lower))):
@@ -67,7 +78,7 @@ def _with_both_triangles(matrix: Any) -> Any:
     return matrix
 
 
-def mirrored(pairs: Any) -> Any:
+def _mirrored(pairs: Any) -> Any:
     """A sparse matrix in coordinate format, with each pair also the other way round."""
     apart = pairs.row != pairs.col
     places = np.append(pairs.row, pairs.col[apart]), np.append(pairs.col, pairs.row[apart])

@@ -30,10 +30,10 @@ def convergence(model: AffinityPropagation, *, ax: Axes | None = None) -> Axes:
     right.plot(steps, counts, color=_ORANGE, drawstyle="steps-mid")
     right.set_ylim(np.array([-0.03, 1.3]) * counts.max(initial=1))
     right.locator_params("y", integer=True)
-    outcome = "Converged" if model.converged_ else "Did not converge"
+    outcome = "Did not converge in" if model.stop_reason_ == "max_iter" else "Messages ran for"
     found = style.counted(len(model.cluster_centers_indices_), "cluster")
     style.title(
-        ax, f"{outcome} in {style.counted(model.n_iter_, 'iteration')}; the result has {found}"
+        ax, f"{outcome} {style.counted(model.n_iter_, 'iteration')}; the result has {found}"
     )
     return ax
 

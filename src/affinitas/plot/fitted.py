@@ -21,7 +21,7 @@ class Sample(NamedTuple):
 
 
 class Fitted:
-    def __init__(self, model: AffinityPropagation, X: Any, weights: Any = None):
+    def __init__(self, model: AffinityPropagation, X: Any, sample_weight: Any = None):
         check_is_fitted(model, "labels_")
         if inputs.is_distributed(X):
             raise ValueError("A picture needs the data in one process; pass X.compute() instead.")
@@ -29,7 +29,7 @@ class Fitted:
         self._points = X if isinstance(X, PointSet) else self.metric.fit(X)
         self.data, self.weight = (
             self._points.data,
-            inputs.check_roles(len(self._points), weights, None)[0],
+            inputs.check_roles(len(self._points), sample_weight).weight,
         )
         self.labels: Indices = np.asarray(model.labels_)  # lazy after a fit on Dask
         self.exemplars: Indices = model.cluster_centers_indices_

@@ -3,10 +3,11 @@
 import numpy as np
 
 from affinitas import __version__
+from affinitas.choose.silhouette import Silhouettes
 from affinitas.estimator import AffinityPropagation
 from affinitas.plot.fitted import Fitted
 from affinitas.plot.style import counted
-from affinitas.solve.silhouette import Silhouettes
+from affinitas.solve.solution import STOPS
 
 #: The silhouette keeps some hundred distances for each point, so beyond this it takes a sample.
 _SILHOUETTE_POINTS = 30_000
@@ -23,10 +24,10 @@ def silhouette(fitted: Fitted) -> float | None:
 
 
 def quality(model: AffinityPropagation, fitted: Fitted) -> dict[str, str]:
-    sizes, outcome = fitted.sizes, "converged" if model.converged_ else "did not converge"
+    sizes = fitted.sizes
     lines = {
         "Net similarity": f"{model.net_similarity_:,.8g}",
-        "Messages": f"{outcome} in {counted(model.n_iter_, 'iteration')}",
+        "Stopped": f"{STOPS[model.stop_reason_]}, after {counted(model.n_iter_, 'iteration')}",
         "Cluster sizes": f"{sizes.min():,} to {sizes.max():,}, median {np.median(sizes):,g}",
         "Single-row clusters": f"{np.count_nonzero(sizes == 1):,}",
     }

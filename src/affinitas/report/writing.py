@@ -33,7 +33,7 @@ def write_report(
     features: Mapping[str, Array] | None = None,
     terms: list[list[str]] | None = None,
     names: Sequence[str] | None = None,
-    weights: Any = None,
+    sample_weight: Any = None,
     settings: Mapping[str, str] | None = None,
     inputs: Iterable[StrPath] = (),
 ) -> None:
@@ -55,8 +55,8 @@ def write_report(
         Each cluster's distinctive terms.
     names : sequence of shape (n_samples,), optional
         What to call each row. A cluster goes by its exemplar's name.
-    weights : array of shape (n_samples,), optional
-        The `sample_weight` of the fit.
+    sample_weight : array of shape (n_samples,), optional
+        As in the fit.
     settings : mapping, optional
         More lines about the run.
     inputs : paths
@@ -64,7 +64,7 @@ def write_report(
     """
     inputs = list(inputs)
     check_writable(path, inputs)
-    fitted = Fitted(model, X, weights)
+    fitted = Fitted(model, X, sample_weight)
     labels, count = fitted.labels, len(fitted.sizes)
     if terms is not None and len(terms) != count:
         raise ValueError(f"terms must hold a list for each of {count} clusters; got {len(terms)}.")
@@ -98,7 +98,7 @@ def write_report(
     about: dict[str, Any] = {
         "size": fitted.sizes.tolist(),
         "listed": np.bincount(labels[rows]).tolist(),
-        "weight": [None] * count if weights is None else np.bincount(labels, weight).tolist(),
+        "weight": [None] * count if sample_weight is None else np.bincount(labels, weight).tolist(),
         "colour": placed.colours.tolist(),
         "terms": [[]] * count if terms is None else [list(map(str, each)) for each in terms],
         "numeric": traits.numeric(measured, labels, weight),

@@ -1,1 +1,1 @@
-"""Sources of similarities: one small protocol, and one module for each kind of input."""
+"""The best columns of some rows: the `Similarity` protocol, and the searches behind it."""

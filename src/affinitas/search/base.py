@@ -13,6 +13,8 @@ from affinitas.search.selection import Scores, Shortlist, ranked, shortlist, spl
 
 #: An increasing function from a source's own values to similarities.
 Curve = Callable[[Floats], Floats]
+#: How many members of its cluster a point is compared with, to estimate how central it is.
+_CENTRALITY_DRAWS = 16
 
 
 class Sifted(NamedTuple):
@@ -95,7 +97,7 @@ class Similarity(ABC):
     def centrality(self, labels: Indices, weight: Floats) -> Floats:
         """An estimate of the weighted similarity that each point's cluster has to it."""
         order, totals = np.argsort(labels, kind="stable"), totals_by(labels, weight)
-        ends, draws = np.cumsum(weight[order]), 16
+        ends, draws = np.cumsum(weight[order]), _CENTRALITY_DRAWS
         sizes = np.bincount(labels)
         points, found = np.arange(len(labels)), np.zeros(len(labels))
         for share in (np.arange(draws) + np.random.default_rng(0).random(draws)) / draws:

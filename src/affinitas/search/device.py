@@ -1,6 +1,6 @@
 """Dense vectors with the matrix products, and the sifting of them, on a PyTorch device.
 
-The device only filters, exactly as the float32 screen does on the CPU; the pairs that get through
+The device only filters, exactly as the float32 estimates do on the CPU; the pairs that get through
 are computed and ranked by the CPU's own code, so the result is the CPU's. Products are float64,
 which neither TF32 nor autocast touches.
 """
@@ -75,7 +75,7 @@ class DeviceVectors(Vectors):
 
     @cached_property
     def _targets(self) -> Any:
-        return self._tensor(self.screen.targets)
+        return self._tensor(self.lifted.targets)
 
     @contextmanager
     def scoring(self) -> Iterator[None]:

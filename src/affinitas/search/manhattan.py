@@ -17,17 +17,17 @@ class ManhattanVectors(Vectors):
 
     @cached_property
     def _by_axis(self) -> Array:
-        return np.ascontiguousarray(self.screen.targets[:, :-2].T)
+        return np.ascontiguousarray(self.lifted.targets[:, :-2].T)
 
     def estimates(self, rows: Indices, first: int) -> Scores:
-        """Sums in float32, over the same centred coordinates as the Euclidean screen."""
+        """Sums in float32, over the same centred coordinates as the Euclidean estimates."""
         lifted, too_far = self.lift(rows)
         points = np.ascontiguousarray(lifted[:, :-2])
         block = np.zeros((len(rows), self.shape[1] - first), np.float32)
         _subtract_distances(points, self._by_axis, first, block)
         absolute = np.where(too_far, np.inf, 2.0**-22 * np.abs(points).sum(axis=1) + 1e-30)
         relative = (points.shape[1] + 4) * 2.0**-24
-        return Scores(block, np.arange(len(rows)), absolute, relative, 1 / self.screen.scale)
+        return Scores(block, np.arange(len(rows)), absolute, relative, 1 / self.lifted.scale)
 
 
 @kernel

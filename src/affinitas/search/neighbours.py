@@ -19,23 +19,33 @@ from affinitas.search.selection import Scores, Shortlist, Sorter, rank
 
 #: From this many points on, comparing all pairs takes minutes.
 HUGE = 120_000
+#: With fewer points, an index costs more than it saves.
+_LEAST_POINTS = 2_000
+#: Comparing this many columns and pairs takes seconds.
+_MANY_COLUMNS, _MANY_PAIRS = 4096, 5e8
+#: Pivots, over the square root of the columns; and a pivot's most columns, over its fair share.
+_PIVOTS, _CROWDING = 3, 4
 #: How many pivots each column is filed under.
 _SPILL = 16
 #: How many of a row's best neighbours are asked for their own.
-_FRIENDS = 7
+_ASKED = 7
 
 
 def can_approximate(source: Similarity) -> bool:
-    return source.peaks_at_self and source.exhaustive and source.shape[0] >= 2_000
+    return source.peaks_at_self and source.exhaustive and source.shape[0] >= _LEAST_POINTS
 
 
 def is_huge(source: Similarity) -> bool:
     return can_approximate(source) and source.shape[0] >= HUGE
 
 
-def pays(source: Similarity, columns: int) -> bool:
+def is_worth_approximating(source: Similarity, columns: int) -> bool:
     """Whether a rough search among this many of the columns saves seconds."""
-    return can_approximate(source) and columns > 4096 and source.shape[0] * columns > 5e8
+    return (
+        can_approximate(source)
+        and columns > _MANY_COLUMNS
+        and source.shape[0] * columns > _MANY_PAIRS
+    )
 
 
 class Neighbours(Similarity):
@@ -65,6 +75,9 @@ class Neighbours(Similarity):
         points = pick(self._points, columns)
         return Neighbours(self._whole, self._depth, self._seed, self._progress, points)
 
+    def diagonal(self) -> Floats:
+        return self._whole.diagonal()
+
     def scores(self, rows: Indices, first: int = 0) -> Scores:
         return self._whole.select(None, self._points).scores(rows, first)
 
@@ -81,7 +94,9 @@ class Neighbours(Similarity):
     def _lists(self) -> Columns:
         height, width = self.shape
         rng, source = np.random.default_rng(self._seed), self._whole
-        pivots = np.sort(rng.choice(width, min(width, int(3 * np.sqrt(width))), replace=False))
+        pivots = np.sort(
+            rng.choice(width, min(width, int(_PIVOTS * np.sqrt(width))), replace=False)
+        )
         to_pivots, spill = source.select(None, self._points[pivots]), min(_SPILL, len(pivots))
         nearest = np.empty((height, spill), np.uint32)
         for part in slices(height, 1 << 16):
@@ -90,7 +105,7 @@ class Neighbours(Similarity):
         members = _grouped(nearest[:, 0], len(pivots))
         # Filed rank by rank, so that a crowded pivot keeps the columns that are closest to it.
         filed = _grouped(nearest[self._points].T.ravel(), len(pivots))
-        most = max(4 * spill * width // len(pivots), 4 * self._depth)
+        most = max(_CROWDING * spill * width // len(pivots), _CROWDING * self._depth)
         lists = np.empty((height, self._depth), np.uint32)
 
         def fill(cell: int) -> None:
@@ -101,25 +116,27 @@ class Neighbours(Similarity):
             offered = offered[: max(most, np.count_nonzero(offered < width))] % width
             if len(offered) < 2 * self._depth:
                 around = source.select(self._points[pivots[[cell]]], self._points)
-                more = around.nearest(np.zeros(1, np.intp), min(width, 4 * self._depth))[0][0]
+                more = around.nearest(np.zeros(1, np.intp), min(width, _CROWDING * self._depth))[0][
+                    0
+                ]
                 offered = np.append(offered, more)
             offered = np.unique(offered)
             local = source.select(rows, self._points[offered])
             lists[rows] = offered[local.nearest(np.arange(len(rows)), self._depth)[0]]
 
         threads.run(fill, range(len(pivots)))
-        return lists if self._depth <= _FRIENDS else self._introduced(lists)
+        return lists if self._depth <= _ASKED else self._with_neighbours_of_neighbours(lists)
 
-    def _introduced(self, lists: Columns) -> Columns:
+    def _with_neighbours_of_neighbours(self, lists: Columns) -> Columns:
         """The lists after trying each row's neighbours' neighbours, in both directions."""
-        best = lists[:, :_FRIENDS].copy()
-        onward, admirers = best[self._points], best.copy()
-        for place in range(_FRIENDS):
-            admirers[self._points[onward[:, place]], place] = np.arange(self.shape[1])
+        best = lists[:, :_ASKED].copy()
+        onward, inbound = best[self._points], best.copy()
+        for place in range(_ASKED):
+            inbound[self._points[onward[:, place]], place] = np.arange(self.shape[1])
 
         def improve(part: slice) -> None:
             self._progress("Refining neighbours", part.start, len(lists))
-            near = np.hstack([best[part], admirers[part]])
+            near = np.hstack([best[part], inbound[part]])
             tried = np.sort(np.hstack([lists[part], near, onward[near].reshape(len(near), -1)]))
             fresh = np.diff(tried.astype(np.intp), prepend=-1) > 0
             rows, columns = np.nonzero(fresh)[0] + part.start, tried[fresh]

@@ -11,7 +11,7 @@ from affinitas.search.vectors import Vectors
 
 def prim(points: Vectors) -> tuple[Indices, Floats]:
     """Each point's place in that order, and the length of the edge to each place."""
-    size, tabled = points.shape[0], points.long
+    size, tabled = points.shape[0], points.has_long_points
     table = frozen(points.dense() if tabled else np.empty((0, 0)))
     coordinates = by_axis(points.queries[:, :0] if tabled else points.queries)
     order, closeness = np.zeros(size + LANES, np.uint32), np.full(size + LANES, -np.inf)

@@ -15,12 +15,14 @@ from affinitas.search.selection import Shortlist, ranked, tighten, trim
 
 #: Beyond this, boxes prune too little to beat a matrix product.
 MAX_DIMENSIONS = 10
+#: Beyond this, they do only among this many points.
+_FEW_DIMENSIONS, _MANY_POINTS = 7, 50_000
 _LEAF = 32
 
 
-def suits(size: int, axes: int) -> bool:
+def beats_all_pairs(size: int, axes: int) -> bool:
     """Whether a tree beats comparing all pairs. More axes take more points to pay."""
-    return axes <= 7 or (axes <= MAX_DIMENSIONS and size >= 50_000)
+    return axes <= _FEW_DIMENSIONS or (axes <= MAX_DIMENSIONS and size >= _MANY_POINTS)
 
 
 def by_axis(points: Array) -> Floats:

@@ -23,11 +23,23 @@ from affinitas.runtime.simd import LANES, load, spread, summed
 from affinitas.search import distances
 from affinitas.search.base import Curve, PointSource, exact_scores
 from affinitas.search.selection import Scores
-from affinitas.search.tree import Tree, suits
+from affinitas.search.tree import Tree, beats_all_pairs
 from affinitas.search.twins import identical_rows
 
 #: How many times less a pair costs in a table of all of them than on its own.
 _TABLE_SPEED = 12
+#: Steps towards a cluster's median, the share of the mean distance that keeps them finite, and the
+#: members nearest to that point among which the medoid nearly always is.
+_MEDIAN_STEPS, _SMOOTHING, _MEDIAN_TRIES = 3, 0.01, 3
+#: All pairs are kept for up to this many points, if they number at most this many for each axis.
+_KEPT_POINTS, _POINTS_PER_AXIS = 8192, 8
+#: Tiles of exact values assign fastest among this many columns, or this many coordinates in all.
+_TILED_COLUMNS, _TILED_COORDINATES = 96, 8000
+
+
+def cosine_curve(values: Floats) -> Floats:
+    """For points of length one."""
+    return 1 + values / 2
 
 
 def as_points(data: Array) -> Array:
@@ -36,7 +48,7 @@ def as_points(data: Array) -> Array:
     return frozen(np.ascontiguousarray(data, np.float32 if small else np.float64))
 
 
-class Screen(NamedTuple):
+class Lifted(NamedTuple):
     """Centred and scaled float32 copies of the columns, whose products estimate the values."""
 
     targets: Array  # each row is (y, -1/2, -|y|^2/2)
@@ -63,13 +75,15 @@ class Vectors(PointSource):
         super().__init__(queries, targets, embed, curve)
         self.queries, self.targets = frozen(queries), frozen(targets)
         self.quadratic = self.squared and curve is None
-        self.centre_tries = 1 if self.quadratic else 3
-        self.exhaustive = not suits(*targets.shape)
+        #: Whether similarities fall in step with the squared distance.
+        self.centres_at_mean = self.squared and curve in (None, cosine_curve)
+        self.centre_tries = 1 if self.centres_at_mean else _MEDIAN_TRIES
+        self.exhaustive = not beats_all_pairs(*targets.shape)
 
     def extend(self, data: Any) -> Self:
         extended = super().extend(data)
         if self.exhaustive:
-            extended.screen = self.screen
+            extended.lifted = self.lifted
         else:
             extended.tree = self.tree
         return extended
@@ -88,24 +102,28 @@ class Vectors(PointSource):
         distances.of_pairs(self.queries, self.targets, rows, columns, self.squared, found)
         return found
 
-    def weighted_sums(self, labels: Indices, weight: Floats, count: int) -> Floats:
-        """The sum of each cluster's rows."""
-        sums = np.zeros((count, self.queries.shape[1]))
-        _weighted_sums(self.queries, frozen(labels), frozen(weight), sums)
+    def centre_sums(self, labels: Indices, pull: Floats, count: int) -> Floats:
+        """Each cluster's sum of rows times their pull, and of that pull. Partitions add up."""
+        sums = np.zeros((count, self.queries.shape[1] + 1))
+        _weighted_sums(self.queries, frozen(labels), frozen(pull), sums)
         return sums
 
+    def closeness(self, sums: Floats, labels: Indices) -> Floats:
+        """The value of each row from the centre that its cluster's `centre_sums` give."""
+        centres = (sums[:, :-1] / np.maximum(sums[:, -1:], 1e-300)).astype(self.queries.dtype)
+        return self.between(self.queries, centres).raw_pairs(np.arange(len(labels)), labels)
+
+    def pull(self, weight: Floats, distance: Floats, smoothing: Floats | float) -> Floats:
+        """Weights whose mean is the best centre, or one of Weiszfeld's steps towards it."""
+        return weight if self.centres_at_mean else weight / (distance + smoothing + 1e-150)
+
     def centrality(self, labels: Indices, weight: Floats) -> Floats:
-        """Closeness to the cluster's mean, or under other curves to Weiszfeld's median."""
-        points, totals = np.arange(len(labels)), totals_by(labels, weight)
-        pull = weight
-        for _ in range(1 if self.quadratic else 4):
-            centres = self.weighted_sums(labels, pull, len(totals))
-            centres /= np.maximum(totals_by(labels, pull), 1e-300)[:, None]
-            to_centres = self.between(self.queries, centres.astype(self.queries.dtype))
-            values = to_centres.raw_pairs(points, labels)
-            if not self.quadratic:
-                distance = np.sqrt(-values) if self.squared else -values
-                pull = weight / (distance + 0.01 * distance.mean() + 1e-150)
+        totals = totals_by(labels, weight)
+        values = self.closeness(self.centre_sums(labels, weight, len(totals)), labels)
+        for _ in range(0 if self.centres_at_mean else _MEDIAN_STEPS):
+            distance = np.sqrt(-values) if self.squared else -values
+            pull = self.pull(weight, distance, _SMOOTHING * distance.mean())
+            values = self.closeness(self.centre_sums(labels, pull, len(totals)), labels)
         return self.finish(values) * totals[labels]
 
     @cached_property
@@ -113,7 +131,7 @@ class Vectors(PointSource):
         return Tree.build(self.targets, self.squared)
 
     @cached_property
-    def screen(self) -> Screen:
+    def lifted(self) -> Lifted:
         targets = self.targets
         sample = targets[:: max(1, len(targets) // 32)]
         centre = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
@@ -124,11 +142,11 @@ class Vectors(PointSource):
         parts = slices(len(targets), (1 << 20) // len(centre))
         threads.run(lambda part: _lift(targets[part], centre, scale, lifted[part]), parts)
         lifted[:, -2:] = -0.5 * lifted[:, :-3:-1]
-        return Screen(lifted, centre, scale)
+        return Lifted(lifted, centre, scale)
 
     def lift(self, rows: Indices) -> tuple[Array, Flags]:
-        """These rows as the screen sees them, and which of them are too far out for float32."""
-        targets, centre, scale = self.screen
+        """These rows lifted as the targets are, and which of them are too far out for float32."""
+        targets, centre, scale = self.lifted
         lifted = np.empty((len(rows), targets.shape[1]), np.float32)
         _lift(frozen(self.queries[rows]), centre, scale, lifted)
         too_far = ~(lifted[:, -2] < 1e36)
@@ -136,11 +154,11 @@ class Vectors(PointSource):
         return lifted, too_far
 
     def factors(self, rows: Indices) -> Scores:
-        """Scores whose values still have to be multiplied by the screen's targets.
+        """Scores whose values still have to be multiplied by the lifted targets.
 
         In float32 that product's error is at most `error * (|x|^2 + |y|^2)`, and
         `|y|^2 <= 2|x|^2 + 2|x - y|^2` turns that into a bound that outliers do not inflate."""
-        (targets, _, scale), (lifted, too_far) = self.screen, self.lift(rows)
+        (targets, _, scale), (lifted, too_far) = self.lifted, self.lift(rows)
         error = (targets.shape[1] + 4) * 2.0**-24
         absolute = np.where(too_far, np.inf, 3 * error * lifted[:, -2].astype(np.float64) + 1e-30)
         return Scores(lifted, np.arange(len(rows)), absolute, 4 * error, 2 / scale / scale)
@@ -153,20 +171,22 @@ class Vectors(PointSource):
     def estimates(self, rows: Indices, first: int) -> Scores:
         scores = self.factors(rows)
         if self._products is None:
-            return scores._replace(values=scores.values @ self.screen.targets[first:].T)
+            return scores._replace(values=scores.values @ self.lifted.targets[first:].T)
         if first:
             return scores._replace(values=self._products[rows, first:])
         return scores._replace(values=self._products, rows=rows)
 
     @property
-    def long(self) -> bool:
+    def has_long_points(self) -> bool:
         """Whether points are so long that a value for each pair is little larger than the data."""
-        return self.is_square and LANES <= self.shape[0] <= min(8 * self.targets.shape[1], 8192)
+        return self.is_square and LANES <= self.shape[0] <= min(
+            _POINTS_PER_AXIS * self.targets.shape[1], _KEPT_POINTS
+        )
 
     def _expect(self, rows: int, pairs: int) -> None:
         """Before scoring this many rows and looking up this many pairs, keep all if that pays."""
         size = self.shape[0]
-        if self.long and self._table is None:
+        if self.has_long_points and self._table is None:
             if pairs * _TABLE_SPEED > size**2 or size <= 100 * _TABLE_SPEED:
                 self._tabulate()
             elif self.squared and self._products is None and rows > size / 8:
@@ -181,7 +201,7 @@ class Vectors(PointSource):
 
     def _multiplied(self) -> Array:
         """All scores, each computed once for both of its pairs."""
-        size, targets = self.shape[0], self.screen.targets
+        size, targets = self.shape[0], self.lifted.targets
         products = np.empty(self.shape, np.float32)
 
         def fill(part: slice) -> None:
@@ -206,7 +226,7 @@ class Vectors(PointSource):
     def assign(self) -> tuple[Indices, Floats]:
         """Among few columns, all exact values cost less than any way to rule some out."""
         width, axes = self.targets.shape
-        if not 0 < width <= max(96, 8000 // (axes + 6)):
+        if not 0 < width <= max(_TILED_COLUMNS, _TILED_COORDINATES // (axes + 6)):
             return super().assign()
         best, values = distances.closest(self.queries, self.targets, self.squared)
         return best, self.finish(values)
@@ -218,7 +238,7 @@ class Vectors(PointSource):
     def _multiplying(self) -> AbstractContextManager[None]:
         if self._table is not None:
             return nullcontext()
-        _ = self.screen
+        _ = self.lifted
         # BLAS starts no threads for small products, and asking it not to takes as long as one.
         small = self.shape[0] * self.targets.size < 1 << 18
         return nullcontext() if small else threads.serial_blas
@@ -251,6 +271,7 @@ def _weighted_sums(points: Array, labels: Indices, weight: Floats, sums: Floats)
         point, out, factor = points[i], sums[labels[i]], weight[i]
         for j in range(len(point)):
             out[j] += point[j] * factor
+        out[len(point)] += factor
 
 
 @kernel

@@ -1,1 +1,1 @@
-"""The solver. It sees the similarity protocol and arrays, and returns one frozen result."""
+"""The solver: `plan` picks the stages, and each turns a `Solution` into one that is no worse."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affinitas.runtime import threads
-from affinitas.runtime.arrays import Floats, Indices, slices, totals_by
+from affinitas.runtime.arrays import Flags, Floats, Indices, slices, totals_by
 from affinitas.runtime.jit import kernel
 from affinitas.runtime.simd import (
     LANES,
@@ -24,10 +24,16 @@ from affinitas.runtime.simd import (
     where_at_least,
 )
 from affinitas.search.selection import cutoff
-from affinitas.solve.polish import LocalSearch
+from affinitas.solve.local.search import LocalSearch
 from affinitas.solve.rows import Pool
+from affinitas.solve.solution import Bound
 
-_MOMENTUM = 0.75
+#: The share of a step's direction that the next keeps, and the most open columns that push a price.
+_MOMENTUM, _MOST_CHOSEN = 0.75, 3.0
+#: How quickly `frequency` forgets, where an exemplar's starts, and the least that is offered.
+_FORGETTING, _FIRST_FREQUENCY, _LEAST_FREQUENCY = 0.03, 0.1, 1e-3
+#: Exact shares of a cost would leave every surplus at zero, for rounding to tip either way.
+_MOST_SHARE = 0.99
 #: Pairs visited in one call of the kernel, so that Ctrl-C is answered promptly.
 _CALL_PAIRS = 300_000_000
 
@@ -39,6 +45,7 @@ class Dual(NamedTuple):
     momentum: Floats
     cost: Floats
     candidates: Indices  # the columns that may open
+    fixed: Flags  # those that must
     surplus: Floats
     packed: Floats  # scratch: the candidates' surpluses
     is_open: Floats  # 0 or 1
@@ -65,7 +72,7 @@ def descend(pool: Pool, dual: Dual, count: int, steps: Floats) -> tuple[float, f
                         break
                     opened = gather(is_open, pool.column, j)
                     chosen = chosen + where_at_least(own, load(pool.similarity, j), 0.0, opened)
-                excess = min(summed(chosen), 3.0) - 1
+                excess = min(summed(chosen), _MOST_CHOSEN) - 1
                 dual.momentum[i] = dual.momentum[i] * _MOMENTUM + excess * (1 - _MOMENTUM)
                 own += steps[turn - 1] * dual.stride[i] * dual.momentum[i]
                 price[i] = own = min(max(own, dual.lowest[i]), top)
@@ -76,33 +83,39 @@ def descend(pool: Pool, dual: Dual, count: int, steps: Floats) -> tuple[float, f
                 scatter_add(surplus, pool.column, j, maximum(load(pool.similarity, j) - own, 0.0))
         if count:
             for place, k in enumerate(dual.candidates):
-                dual.packed[place] = surplus[k]
+                dual.packed[place] = np.inf if dual.fixed[k] else surplus[k]
             level = cutoff(dual.packed[: len(dual.candidates)], count, 0)
+            level = level if level > -np.inf else 0.0  # all are fixed
             proven -= count * level
         for k in dual.candidates:
-            proven -= max(surplus[k] - level, 0.0)
-            is_open[k] = surplus[k] >= level
-            dual.frequency[k] += (is_open[k] - dual.frequency[k]) * 0.03
+            chosen_now = (surplus[k] >= level) | dual.fixed[k]
+            proven -= surplus[k] - level if chosen_now else 0.0
+            is_open[k] = chosen_now
+            dual.frequency[k] += (is_open[k] - dual.frequency[k]) * _FORGETTING
     return proven, level
 
 
-class Bound:
+class Prices:
     """Prices that start from a local optimum. `proven` is a regret that no solution gets below."""
 
     def __init__(self, search: LocalSearch, level: float):
         """`level` is about what one more exemplar would gain, if the count is fixed."""
         problem, pool, served = search.problem, search.pool, search.served
         self._count, self.proven, self.level = problem.n_clusters or 0, 0.0, level
-        size, top = problem.size, pool.similarity[pool.start]
+        size, top = problem.size, served.top
         cost = top - problem.preference
         # Members share their exemplar's cost by how much they would miss it.
-        owner = np.where(search.unserved(), np.arange(size), search.owners())
+        first = pool.column[pool.start + np.minimum(served.first, served.reach - 1)]
+        owner, self._top = np.where(search.unserved(), np.arange(size), first), top
         missed = served.best - np.maximum(served.backup, np.minimum(pool.limit, served.best))
         need = totals_by(owner, missed, size)
         with np.errstate(over="ignore"):
-            share = np.minimum((cost + self.level)[owner] / np.maximum(need[owner], 1e-300), 0.99)
-        # Exact shares would leave every surplus at zero, for rounding to tip either way.
-        price = served.best - share * missed * np.random.default_rng(0).uniform(0.99, 1, size)
+            share = np.minimum(
+                (cost + self.level)[owner] / np.maximum(need[owner], 1e-300), _MOST_SHARE
+            )
+        price = served.best - share * missed * np.random.default_rng(0).uniform(
+            _MOST_SHARE, 1, size
+        )
         unit = totals_by(owner, top - price, size) / np.maximum(
             totals_by(owner, problem.weight, size), 1e-300
         )
@@ -115,10 +128,11 @@ class Bound:
             momentum=momentum,
             cost=cost,
             candidates=np.flatnonzero(cost < np.inf),
+            fixed=problem.fixed,
             surplus=surplus,
             packed=packed,
             is_open=is_open,
-            frequency=np.where(search.is_exemplar, 0.1, 0.0),
+            frequency=np.where(search.is_exemplar, _FIRST_FREQUENCY, 0.0),
         )
 
     def advance(self, pool: Pool, steps: Floats) -> None:
@@ -136,7 +150,10 @@ class Bound:
             (self.dual.price <= self.dual.lowest) & (self.dual.lowest > self._floor)
         )
 
+    def bound(self) -> Bound:
+        return Bound(self._top, self.proven, self.offers())
+
     def offers(self) -> Indices:
         frequency = self.dual.frequency
-        often = np.flatnonzero(frequency > 1e-3)
+        often = np.flatnonzero(frequency > _LEAST_FREQUENCY)
         return often[np.argsort(-frequency[often], kind="stable")]

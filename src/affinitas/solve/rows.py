@@ -4,13 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from affinitas.problem.problem import NoExemplarError, Problem
 from affinitas.runtime import memory, threads
 from affinitas.runtime.arrays import Columns, Flags, Floats, Indices, aligned, slices
 from affinitas.runtime.jit import inline, kernel
 from affinitas.runtime.progress import Progress, silent
 from affinitas.runtime.simd import LANES
-from affinitas.solve.problem import Problem
 
+#: A row that would hold this share of the candidates takes them all, and never has to grow.
+_NEARLY_WHOLE = 0.8
+#: One search fetches at most this much, which bounds its scratch space.
+_BATCH_ROWS, _BATCH_PAIRS = 1 << 13, 1 << 21
 _REMEDY = (
     "Rows grow deep when clusters are large or the messages oscillate. Use method='approximate', "
     "set n_neighbors, or raise the preference or the damping."
@@ -20,8 +24,8 @@ _REMEDY = (
 class Pool(NamedTuple):
     """Row `i` is `start[i] : start[i] + size[i]` of the pair arrays.
 
-    Its first slot is the point's own, and `-inf` pads it to whole vectors. Similarities are
-    already multiplied by the row's weight.
+    Its first slot is the point's own, and holds the most that it can have: its preference, or its
+    best link. `-inf` pads it to whole vectors. Similarities are multiplied by the row's weight.
     """
 
     start: Indices
@@ -33,18 +37,18 @@ class Pool(NamedTuple):
     head: Floats  # the highest similarity in each vector, the own slot's aside
 
 
+NO_ROWS = Pool(*np.empty((2, 0), np.intp), np.empty(0), np.empty(0, np.uint32), *np.empty((3, 0)))  # type: ignore[call-arg]
+
+
 class Rows:
     """A pool that grows. Barred points are in nobody's row."""
 
     def __init__(self, problem: Problem, *, messages: bool = False):
         self.problem, self._messages = problem, messages
         self._allowed = np.flatnonzero(problem.allowed).astype(np.uint32)
-        everyone = len(self._allowed) == problem.size
-        self._source = (
-            problem.source
-            if everyone
-            else problem.source.select(None, np.flatnonzero(problem.allowed))
-        )
+        self._source = problem.source
+        if len(self._allowed) < problem.size:
+            self._source = problem.source.select(None, np.flatnonzero(problem.allowed))
         self._most = min(len(self._allowed), problem.n_neighbors or problem.size)
         start, size = np.zeros((2, problem.size), np.intp)
         self.pool = Pool(start, size, np.full(problem.size, np.inf), *self._arrays(0))
@@ -53,6 +57,9 @@ class Rows:
     @property
     def stored(self) -> int:
         return int(self.pool.size.sum())
+
+    def top(self) -> Floats:
+        return self.pool.similarity[self.pool.start]
 
     def _arrays(self, capacity: int) -> tuple[Columns, Floats, Floats, Floats]:
         state = capacity if self._messages else 0
@@ -87,7 +94,7 @@ class Rows:
         self._fetch(rows, sizes, silent)
 
     def _rounded(self, sizes: Indices) -> Indices:
-        sizes = np.where(sizes > self._most * 0.8, self._most + 1, sizes)
+        sizes = np.where(sizes > self._most * _NEARLY_WHOLE, self._most + 1, sizes)
         return sizes + -sizes % LANES
 
     def _fetch(self, rows: Indices, sizes: Indices, progress: Progress) -> None:
@@ -96,21 +103,25 @@ class Rows:
         classes = np.frexp(sizes)[1]
         for kind in np.flatnonzero(np.bincount(classes)):
             alike = np.flatnonzero(classes == kind)
-            for part in slices(len(alike), min(1 << 13, (1 << 21) // int(sizes[alike].max()))):
+            for part in slices(
+                len(alike), min(_BATCH_ROWS, _BATCH_PAIRS // int(sizes[alike].max()))
+            ):
                 progress("Finding candidates", part.start, len(alike))
                 self._fetch_batch(rows[alike[part]], sizes[alike[part]])
 
     def _fetch_batch(self, rows: Indices, sizes: Indices) -> None:
         count = min(int(sizes.max()), self._most + 1, len(self._allowed))
         columns, values = self._source.nearest(rows, count)
-        starts = self._end + np.cumsum(sizes) - sizes
+        problem, starts = self.problem, self._end + np.cumsum(sizes) - sizes
         self._end += int(sizes.sum())
 
         def install(part: slice) -> None:
             batch = _Batch(rows[part], starts[part], sizes[part], columns[part], values[part])
-            _install(self.pool, batch, self._allowed, self.problem.weight, self._most)
+            _install(
+                self.pool, batch, self._allowed, problem.weight, problem.preference, self._most
+            )
 
-        threads.run(install, slices(len(rows), (1 << 18) // count))
+        threads.run(install, slices(len(rows), _BATCH_PAIRS // 8 // count))
 
     def _reserve(self, extra: int) -> None:
         """Make room at the end, leaving behind the holes of rows that have moved."""
@@ -132,6 +143,22 @@ class Rows:
         return best, value
 
 
+def build_rows(
+    problem: Problem,
+    depth: int,
+    progress: Progress = silent,
+    labels: Indices | None = None,
+    *,
+    messages: bool = False,
+) -> Rows:
+    """Rows of this depth. Raises unless every point may be an exemplar or link to one."""
+    rows = Rows(problem, messages=messages)
+    rows.fill(depth, progress, labels)
+    if (stranded := rows.top() == -np.inf).any():
+        raise NoExemplarError(problem.origin[np.argmax(stranded)])
+    return rows
+
+
 class _Batch(NamedTuple):
     rows: Indices
     starts: Indices
@@ -151,14 +178,15 @@ def _copy(
 
 
 @kernel
-def _install(pool: Pool, batch: _Batch, allowed: Columns, weight: Floats, most: int) -> None:
+def _install(
+    pool: Pool, batch: _Batch, allowed: Columns, weight: Floats, preference: Floats, most: int
+) -> None:
     """Write freshly searched rows at their new places, and bring their messages along."""
     for r, i in enumerate(batch.rows):
         start, size = batch.starts[r], batch.sizes[r]
         columns, values = batch.columns[r], batch.values[r]
         column, similarity = pool.column[start:], pool.similarity[start:]
         column[0] = i
-        similarity[0] = pool.similarity[pool.start[i]] if pool.size[i] else -np.inf
         valid, own = len(values), 0
         while valid and values[valid - 1] == -np.inf:
             valid -= 1
@@ -175,11 +203,13 @@ def _install(pool: Pool, batch: _Batch, allowed: Columns, weight: Floats, most: 
         pool.limit[i] = -np.inf if size > most else limit
         column[filled:size] = i
         similarity[filled:size] = -np.inf
+        similarity[0] = max(preference[i], similarity[1])
         if len(pool.deficit):
             old, new = pool.deficit[pool.start[i] :], pool.deficit[start : start + size]
             for j in range(pool.size[i]):
                 new[j] = old[j]
             new[pool.size[i] :] = 0.0
+            new[0] = np.inf  # like an awake pair, a point has messages of its own to itself
             for j in range(0, size, LANES):
                 pool.head[(start + j) // LANES] = similarity[max(j, 1)]
         pool.start[i], pool.size[i] = start, filled + -filled % LANES

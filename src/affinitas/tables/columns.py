@@ -37,14 +37,20 @@ def read_weights(table: Table, name: str) -> tuple[NDArray[np.float64], int]:
     return np.nan_to_num(weights), int(np.isnan(weights).sum())
 
 
-def read_candidates(table: Table, name: str) -> NDArray[np.bool_]:
-    """Which rows may be exemplars. An empty cell means no."""
+def read_flags(table: Table, name: str) -> NDArray[np.bool_]:
+    """A column of yes and no. An empty cell means no."""
     name = table.find(name)
     text = pc.utf8_trim_whitespace(table.text(name))
     yes = matches(text, _YES)
     table.reject(name, ~(yes | matches(text, _NO) | is_missing(text)), "which is not yes or no")
+    return yes
+
+
+def read_candidates(table: Table, name: str) -> NDArray[np.bool_]:
+    """Which rows may be exemplars."""
+    yes = read_flags(table, name)
     if not table.is_part:
-        require_candidate(table, name, bool(yes.any()))
+        require_candidate(table, table.find(name), bool(yes.any()))
     return yes
 
 

@@ -61,6 +61,8 @@ def cluster_texts(
     *,
     model: str | None = None,
     sample_weight: Any = None,
+    candidates: Any = None,
+    fixed: Any = None,
     **estimator_parameters: Any,
 ) -> TextClusters:
     """Group texts by topic, each group around one of its own texts.
@@ -70,7 +72,8 @@ def cluster_texts(
     texts : iterable of str
     model : str, optional
         The name or folder of a sentence-transformers model. By default nothing is downloaded.
-    sample_weight : array of shape (n_texts,), optional
+    sample_weight, candidates, fixed : optional
+        As in `AffinityPropagation.fit`.
     **estimator_parameters
         Passed to `AffinityPropagation`. The affinity is "cosine", and the preference is "auto"
         unless `n_clusters`, `preference` or `preference_quantile` is given. A `device` serves the
@@ -82,14 +85,16 @@ def cluster_texts(
     estimator = AffinityPropagation(**{"affinity": "cosine", **estimator_parameters})
     # Encoding can take minutes, so mistakes are found first.
     inputs.check_parameters(**estimator.get_params())
-    inputs.check_weights(sample_weight, len(texts))
+    inputs.check_roles(len(texts), sample_weight, candidates, fixed)
     if metrics.resolve(estimator.affinity).takes == "strings":
         raise ValueError(
             f"cluster_texts compares topics, not spellings. For {estimator.affinity!r}, fit "
             "AffinityPropagation on the strings and call canonical_forms."
         )
     encoder = TextEncoder(model, device=estimator_parameters.get("device"))
-    labels = estimator.fit(encoder.fit_transform(texts), sample_weight=sample_weight).labels_
+    labels = estimator.fit(
+        encoder.fit_transform(texts), None, sample_weight, candidates, fixed
+    ).labels_
     terms = distinctive_terms(texts, labels)
     return TextClusters(
         texts, labels, estimator.cluster_centers_indices_, terms, encoder, estimator

@@ -21,7 +21,7 @@ from affinitas.tables.folder import Part
 from affinitas.tables.parquet import write_parquet
 
 from . import connection
-from .points import Points
+from .points import FolderPoints
 
 
 def cluster(
@@ -39,7 +39,7 @@ def cluster(
     folder = tables.Folder(reading.file, reading.options.decimal, connection.run)
     with connection.connect(address):
         with screen.busy("Reading"):
-            points = Points(folder, choice, reading.missing)
+            points = FolderPoints(folder, choice, reading.missing)
         result = clustering.fit(points.data, **parameters, verbose=screen.live)
         model = replace(
             result.model.as_model(),

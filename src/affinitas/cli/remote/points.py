@@ -1,32 +1,25 @@
 """From a folder to the points that are clustered, which stay on the workers."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-lazy import dask.array
+lazy import dask
 
 from affinitas import tables
-from affinitas.cli import dataset
+from affinitas.cli import dataset, roles
 from affinitas.cli.options import Choice
 from affinitas.runtime.arrays import Array, Indices
 from affinitas.tables.columns import require_candidate, require_weight
 from affinitas.tables.folder import Part
 from affinitas.tables.vectors import as_vectors
-lazy from affinitas.distributed.blocks import opaque
-
-
-class _Counts(NamedTuple):
-    kept: int
-    imputed: int
-    absent: int  # weights
-    weighty: int
-    allowed: int
+lazy from affinitas.distributed import blocks
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _PartReader:
     source: tables.Preparation | str  # the columns and their scaling, or the name of an embedding
     choice: Choice
     missing: tables.Missing
@@ -39,20 +32,13 @@ class _Recipe:
         features = self.source.apply(table, self.missing)
         return features.values, features.rows, features.imputed
 
-    def cook(self, table: tables.Table) -> tuple[dict[str, Array], _Counts]:
-        """One part's share of the fields of a `Dataset`."""
-        (values, rows, imputed), choice = self.points(table), self.choice
-        weight, absent, allowed = np.ones(len(table)), 0, np.ones(len(table), bool)
-        if choice.weight:
-            weight, absent = tables.read_weights(table, choice.weight)
-        if choice.candidates:
-            allowed = tables.read_candidates(table, choice.candidates)
-        weight, allowed = weight[rows], allowed[rows]
-        counts = len(weight), imputed, absent, int((weight > 0).sum()), int(allowed.sum())
-        return {"X": values, "weight": weight, "candidates": allowed}, _Counts(*counts)
+    def count(self, table: tables.Table) -> Counter[str]:
+        _, rows, imputed = self.points(table)
+        return roles.read(table, self.choice, rows)[1] + Counter(imputed=imputed)
 
     def arrays(self, part: Part) -> dict[str, Array]:
-        return self.cook(part.read())[0]
+        values, rows, _ = self.points(table := part.read())
+        return {"X": values} | roles.read(table, self.choice, rows)[0]
 
 
 def _has_lists(table: tables.Table) -> bool:
@@ -67,7 +53,7 @@ def _find_embedding(choice: Choice, table: tables.Table) -> tuple[str, int] | No
     return (column, width) if width else None
 
 
-class Points:
+class FolderPoints:
     """`data` has Dask arrays for its points, and neither the table's rows nor their positions."""
 
     def __init__(self, folder: tables.Folder, choice: Choice, missing: tables.Missing) -> None:
@@ -77,57 +63,54 @@ class Points:
             (source, width), *others = found
             if others:
                 raise ValueError(f"{head.source}: the files' embeddings differ; see --columns")
-            recipe = _Recipe(source, choice, missing)
+            reader = _PartReader(source, choice, missing)
         else:
             options = dataset.feature_options(head, choice)
             preparation, left_out = tables.learn(folder, missing=missing, **options)
             folder.check_notation(preparation.columns)
-            recipe, width = _Recipe(preparation, choice, missing), len(preparation.columns)
+            reader, width = _PartReader(preparation, choice, missing), len(preparation.columns)
         folder.check_notation(filter(None, [choice.weight]))
-        counts = folder.each(lambda table: recipe.cook(table)[1])
-        total = _Counts(*map(sum, zip(*counts, strict=True)))
+        counts = folder.each(reader.count)
+        total = sum(counts, Counter[str]())
         if choice.weight:
-            require_weight(head, choice.weight, total.weighty > 0)
+            require_weight(head, choice.weight, total["sample_weight"] > 0)
         if choice.candidates:
-            require_candidate(head, choice.candidates, total.allowed > 0)
-        self._folder, self._recipe, self._lengths = folder, recipe, [each.kept for each in counts]
-        self.size, rows = total.kept, np.empty(0, np.intp)
+            require_candidate(head, choice.candidates, total["candidates"] > 0)
+        self._folder, self._reader, self._lengths = folder, reader, [c["kept"] for c in counts]
+        self.size, rows = total["kept"], np.empty(0, np.intp)
 
-        X, weight, candidates = self._arrays(width)
+        kinds = {
+            name: given.dtype
+            for name, given in roles.read(replace(head, is_part=True), choice, rows)[0].items()
+        }
+        arrays = self._arrays(kinds, width)
         if found:
-            data = dataset.from_embedding(head, source, choice, X, rows)
+            data = dataset.from_embedding(head, source, choice, arrays.pop("X"), rows)
         else:
-            features = tables.Features(X, rows, preparation, left_out, total.imputed)
-            data = dataset.from_features(head, features, choice)
-        data = replace(
-            data,
-            weight=weight if choice.weight else None,
-            candidates=candidates if choice.candidates else None,
-        )
-        skipped = folder.rows - total.kept
-        self.data = dataset.annotate(data, choice, skipped, total.absent, total.allowed)
-
-    def _arrays(self, width: int) -> list[Any]:
-        read = dask.delayed(self._recipe.arrays, pure=False)
-        pieces = zip(self._folder.parts, self._lengths, strict=True)
-        blocks = [(read(opaque(part)), length) for part, length in pieces if length]
-        fields = ("X", (width,), float), ("weight", (), float), ("candidates", (), bool)
-        return [
-            dask.array.concatenate(
-                [dask.array.from_delayed(block[name], (n, *shape), kind) for block, n in blocks]
+            features = tables.Features(
+                arrays.pop("X"), rows, preparation, left_out, total["imputed"]
             )
-            for name, shape, kind in fields
-        ]
+            data = dataset.from_features(head, features, choice)
+        self.data = dataset.with_roles(data, choice, arrays, total)
+
+    def _arrays(self, kinds: dict[str, Any], width: int) -> dict[str, Any]:
+        read = dask.delayed(self._reader.arrays, pure=False)
+        pieces = zip(self._folder.parts, self._lengths, strict=True)
+        parts, lengths = zip(*((read(blocks.opaque(p)), n) for p, n in pieces if n), strict=True)
+        arrays = {"X": blocks.joined([part["X"] for part in parts], lengths, float, width)}
+        for name, kind in kinds.items():
+            arrays[name] = blocks.joined([part[name] for part in parts], lengths, kind)
+        return arrays
 
     def rows(self, points: Indices) -> Indices:
         """The folder's rows for these ascending points. They differ if rows were skipped."""
         if self.size == self._folder.rows:
             return points
-        recipe, starts = self._recipe, np.cumsum([0, *self._lengths])
+        reader, starts = self._reader, np.cumsum([0, *self._lengths])
 
         def locate(part: Part) -> Indices:
             start, stop = starts[part.number : part.number + 2]
-            kept = recipe.points(part.read())[1]
+            kept = reader.points(part.read())[1]
             rows: Indices = kept[points[(start <= points) & (points < stop)] - start]
             return part.offset + rows
 

@@ -9,17 +9,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from affinitas.problem.problem import Problem
 from affinitas.runtime.arrays import Floats, Indices, how_many
-from affinitas.solve.problem import Problem
+from affinitas.solve import limits
 
-#: No probe looks at more neighbours than this.
-_DEEPEST = 4096
-#: So few points are not worth judging: their rows are fetched whole.
-FEW = 128
-#: From this cluster size on, representatives are faster than exact messages.
-LARGE_CLUSTER = 80
-#: Larger problems are first judged on a sample of this many points.
-_SAMPLE = 100_000
+#: Probes: at least, and one more for this many points, and at most.
+_LEAST_PROBES, _POINTS_PER_PROBE, _MOST_PROBES = 32, 512, 256
+#: A probe looks at this many neighbours, then this many times more, but never at more than this.
+_FIRST_LOOK, _LOOK_GROWTH, _DEEPEST = 128, 6, 4096
+#: With a given count it looks this many mean clusters deep, and as many times further at most.
+_COUNTED_LOOK = 4
+#: Twice as many points are judged on a sample of this many, if that leaves clusters of this size.
+_SAMPLE, _LEAST_SAMPLED_SIZE = 100_000, 8
 
 
 @dataclass(frozen=True)
@@ -29,50 +30,49 @@ class Forecast:
     typical_size: float  # the median of the same
     price: float  # with a fixed count: a cost per exemplar at which about that many pay
 
-    def depth(self, problem: Problem) -> int:
-        """How deep most rows must be to reach their second exemplar."""
-        return int(2.5 * self.typical_size * how_many(problem.allowed) / problem.size) + 24
 
-
-def by_count(problem: Problem) -> Forecast:
+def from_count(problem: Problem) -> Forecast:
     """What a given count says without a look at the data, which leaves the price unknown."""
     size = problem.size / (problem.n_clusters or 1)
     return Forecast(problem.size / size, size, size, np.nan)
 
 
 def forecast(problem: Problem) -> Forecast:
-    if problem.size <= FEW and not problem.n_clusters:
-        return Forecast(problem.size**0.5, problem.size**0.5, problem.size, 0.0)
+    size, given = problem.size, problem.n_clusters or 0
+    if size <= limits.FEW_POINTS and not given:
+        return Forecast(size**0.5, size**0.5, size, 0.0)
     rng = np.random.default_rng(0)
-    if problem.size > 2 * _SAMPLE and problem.source.complete and not problem.n_neighbors:
-        kept = np.unique(rng.integers(problem.size, size=_SAMPLE))
-        factor = problem.size / len(kept)
-        if (problem.n_clusters or 0) < len(kept) / 8 and problem.allowed[kept].any():
-            weight, source = problem.weight[kept] * factor, problem.source.select(kept, kept)
-            own = problem.preference[kept] + (weight - problem.weight[kept]) * source.diagonal()
-            small = forecast(replace(problem, source=source, weight=weight, preference=own))
-            if small.typical_size >= 8:
+    if size > 2 * _SAMPLE and problem.can_be_sampled:
+        kept = np.unique(rng.integers(size, size=_SAMPLE))
+        if given < len(kept) / _LEAST_SAMPLED_SIZE and problem.allowed[kept].any():
+            weight = problem.weight[kept] * (factor := size / len(kept))
+            own = weight * problem.source.diagonal()[kept] - problem.opening_cost[kept]
+            small = forecast(problem.among(kept, own, weight))
+            if small.typical_size >= _LEAST_SAMPLED_SIZE:
                 return replace(
                     small, size=small.size * factor, typical_size=small.typical_size * factor
                 )
 
     allowed = np.flatnonzero(problem.allowed)
-    probes = rng.choice(allowed, min(len(allowed), 32 + problem.size // 512, 256), replace=False)
-    most = min(problem.size, (problem.n_neighbors or problem.size) + 1)
-    price, count = 0.0, min(most, 128)
-    if problem.n_clusters:
-        count = min(most, 4 * _DEEPEST, 4 * problem.size // problem.n_clusters + 8)
+    wanted = min(len(allowed), _LEAST_PROBES + size // _POINTS_PER_PROBE, _MOST_PROBES)
+    probes, most = (
+        rng.choice(allowed, wanted, replace=False),
+        min(size, (problem.n_neighbors or size) + 1),
+    )
+    price, count = 0.0, min(most, _FIRST_LOOK)
+    if given:
+        count = min(most, _COUNTED_LOOK * _DEEPEST, _COUNTED_LOOK * (size + 2 * given) // given)
     sizes, open_ended = np.empty(len(probes)), np.arange(len(probes))
     while len(open_ended):
         savings, cost = _savings(problem, probes[open_ended], count)
-        if problem.n_clusters:
-            cost[:] = price = price or _price(savings, problem.n_clusters / problem.size)
+        if given:
+            cost[:] = price = price or _price(savings, given / size)
         sizes[open_ended] = 1 + (savings < cost[:, None]).sum(axis=1)
         open_ended = open_ended[sizes[open_ended] >= count]
         if count >= min(most, _DEEPEST):
             break
-        count = min(most, _DEEPEST, 6 * count)
-    clusters = problem.n_clusters or min(len(allowed), problem.size * float(np.mean(1 / sizes)))
+        count = min(most, _DEEPEST, _LOOK_GROWTH * count)
+    clusters = given or min(len(allowed), size * float(np.mean(1 / sizes)))
     return Forecast(clusters, float(sizes.mean()), float(np.sort(sizes)[len(sizes) // 2]), price)
 
 

@@ -74,7 +74,7 @@ DONE, TURN, STOP, CLAIMS = 0, 8, 16, 24
 _SHIFT = np.uintp(LANES.bit_length() - 1)
 
 
-class Points(NamedTuple):
+class PointState(NamedTuple):
     """The state kept for each point, as a row and as a column."""
 
     preference: Floats
@@ -104,8 +104,8 @@ class Awake(NamedTuple):
     availability: Floats
 
 
-class Team(NamedTuple):
-    """Rows are cut into fixed blocks whose sums are added in order, whoever computed them."""
+class Blocks(NamedTuple):
+    """Fixed runs of rows, whose sums are added in order, whichever thread computed them."""
 
     edges: Indices
     support: Floats  # blocks x points: sums of positive responsibilities
@@ -116,13 +116,13 @@ class Team(NamedTuple):
 
 
 @inline
-def _dormant_value(pool: Pool, points: Points, j: int, decay: float) -> Any:
+def _dormant_value(pool: Pool, points: PointState, j: int, decay: float) -> Any:
     availability = gather(points.idle, pool.column, j) - load(pool.deficit, j) * decay
     return availability + load(pool.similarity, j)
 
 
 @inline
-def _threat(pool: Pool, points: Points, j: int) -> float:
+def _threat(pool: Pool, points: PointState, j: int) -> float:
     """The highest `a + s` that the dormant pairs of a vector would have without their deficits."""
     value = gather(points.idle, pool.column, j) + load(pool.similarity, j)
     return float(largest(where_at_least(load(pool.deficit, j), np.inf, -np.inf, value)))
@@ -130,7 +130,7 @@ def _threat(pool: Pool, points: Points, j: int) -> float:
 
 @inline
 def _two_best(
-    pool: Pool, awake: Awake, points: Points, i: int, clock: Any
+    pool: Pool, awake: Awake, points: PointState, i: int, clock: Any
 ) -> tuple[float, float, bool]:
     """Finish the row's availabilities; give the two largest `a + s`, and if a dormant pair won."""
     # A row that starved has had its availabilities updated already.
@@ -186,7 +186,7 @@ def _two_best(
 
 
 @helper
-def _wake(pool: Pool, awake: Awake, points: Points, i: int, best: float, clock: Any) -> None:
+def _wake(pool: Pool, awake: Awake, points: PointState, i: int, best: float, clock: Any) -> None:
     """Give the dormant pair whose `a + s` is `best` messages of its own."""
     vector, lane = divmod(awake.size[i], LANES)
     slot = (vector * len(awake.size) + i) * LANES + lane
@@ -210,7 +210,7 @@ def _wake(pool: Pool, awake: Awake, points: Points, i: int, best: float, clock: 
 
 
 @inline
-def _prefetch_row(pool: Pool, points: Points, i: int, rise: float) -> None:
+def _prefetch_row(pool: Pool, points: PointState, i: int, rise: float) -> None:
     """Rows are too short for the processor to see them coming."""
     start, rival, searched = pool.start[i], points.rival[i], points.searched[i]
     for j in range(start, start + points.positive[i] + LANES, LANES):
@@ -229,15 +229,15 @@ def _prefetch_row(pool: Pool, points: Points, i: int, rise: float) -> None:
 
 
 @helper
-def _sweep_block(pool: Pool, awake: Awake, points: Points, team: Team, block: int) -> None:
-    clock, support, sums = team.clock[0], team.support[block], team.sums[block]
+def _sweep_block(pool: Pool, awake: Awake, points: PointState, shared: Blocks, block: int) -> None:
+    clock, support, sums = shared.clock[0], shared.support[block], shared.sums[block]
     size, damping = len(awake.size), clock.damping
     gain, room = clock.gain * damping + (1 - damping), len(awake.column) // size
     if not clock.starved:
         support[:] = 0.0
         sums[:] = 0.0
     pairs = net = drift = starved = 0.0
-    for signed in range(team.edges[block], team.edges[block + 1]):
+    for signed in range(shared.edges[block], shared.edges[block + 1]):
         i = signed & 0xFFFFFFFF  # tells LLVM that no index below is negative
         if points.settled[i] or (clock.starved and not points.starved[i]):
             continue
@@ -283,11 +283,11 @@ def _sweep_block(pool: Pool, awake: Awake, points: Points, team: Team, block: in
 
 
 @helper
-def _close_iteration(points: Points, team: Team) -> bool:
+def _close_iteration(points: PointState, shared: Blocks) -> bool:
     """Add up the columns and record the iteration. Returns whether to go on."""
-    clock = team.clock[0]
+    clock = shared.clock[0]
     pairs = net = drift = starved = 0.0
-    for sums in team.sums:
+    for sums in shared.sums:
         pairs, net, drift, starved = (
             pairs + sums[0],
             net + sums[1],
@@ -298,9 +298,9 @@ def _close_iteration(points: Points, team: Team) -> bool:
     if clock.starved:
         return False
 
-    support = team.support[0]
-    for block in range(1, len(team.support)):
-        other = team.support[block]
+    support = shared.support[0]
+    for block in range(1, len(shared.support)):
+        other = shared.support[block]
         for k in range(len(support)):
             support[k] += other[k]
     damping, most_idle, rise, exemplars, changed = clock.damping, -np.inf, 0.0, 0, 0
@@ -317,7 +317,7 @@ def _close_iteration(points: Points, team: Team) -> bool:
         changed += is_exemplar != points.is_exemplar[k]
         points.is_exemplar[k] = is_exemplar
 
-    record = team.history[clock.iteration]
+    record = shared.history[clock.iteration]
     record.n_clusters, record.changed, record.active_pairs = exemplars, changed, pairs
     record.net_similarity, record.drift, record.damping = net, drift, damping
     clock.pending, clock.most_idle, clock.rise = damping, most_idle, rise
@@ -331,7 +331,12 @@ def _close_iteration(points: Points, team: Team) -> bool:
 
 @kernel
 def iterate(
-    pool: Pool, awake: Awake, points: Points, team: Team, home: tuple[int, int], patience: int
+    pool: Pool,
+    awake: Awake,
+    points: PointState,
+    shared: Blocks,
+    home: tuple[int, int],
+    patience: int,
 ) -> None:
     """Run iterations until the clock says stop or a row starves. Any number of threads may call.
 
@@ -339,7 +344,7 @@ def iterate(
     finishes an iteration's last block opens the next iteration. Nobody needs anybody else, so a
     thread that has waited `patience` turns just leaves.
     """
-    counters, blocks, waited, seen = team.counters, len(team.support), 0, -1
+    counters, blocks, waited, seen = shared.counters, len(shared.support), 0, -1
     first, stop = home
     while waited < patience and not atomic_read(counters, STOP):
         turn = atomic_read(counters, TURN)
@@ -350,6 +355,6 @@ def iterate(
         for step in range(blocks):
             block = first + step if first + step < stop else (stop - 1 - step) % blocks
             if atomic_claim(counters, CLAIMS + 8 * block, turn):
-                _sweep_block(pool, awake, points, team, block)
+                _sweep_block(pool, awake, points, shared, block)
                 if (atomic_add(counters, DONE, 1) + 1) % blocks == 0:
-                    atomic_add(counters, TURN if _close_iteration(points, team) else STOP, 1)
+                    atomic_add(counters, TURN if _close_iteration(points, shared) else STOP, 1)

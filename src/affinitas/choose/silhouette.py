@@ -8,6 +8,8 @@ from affinitas.search.base import Similarity
 
 #: How many distances to keep; up to its square root in points, silhouettes are exact.
 _PAIRS = 2_500_000
+#: A mean over fewer points would be too rough to compare.
+_LEAST_SAMPLE = 128
 
 
 class Silhouettes:
@@ -16,7 +18,7 @@ class Silhouettes:
     def __init__(self, source: Similarity, mass: Floats, seed: int):
         """However heavy a point is, it is not its own neighbour."""
         size, self._mass = len(mass), mass
-        count = max(128, _PAIRS // size)
+        count = max(_LEAST_SAMPLE, _PAIRS // size)
         self._rows, self._share = np.arange(size), mass
         if count < size:
             marks = (np.arange(count) + np.random.default_rng(seed).random()) / count * mass.sum()
@@ -32,7 +34,7 @@ class Silhouettes:
             return np.nan
         own = labels[self._rows]
         inside, outside = np.empty((2, len(own)))
-        order = np.argsort(labels.astype(np.uint16), kind="stable")
+        order = np.argsort(labels.astype(np.min_scalar_type(len(totals))), kind="stable")
         _mean_distances(
             self._distances, order, labels, totals, own, np.empty(len(own)), inside, outside
         )

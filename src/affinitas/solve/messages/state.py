@@ -5,13 +5,22 @@ from itertools import pairwise
 import numpy as np
 
 from affinitas.runtime import memory, threads
-from affinitas.runtime.arrays import Array, Flags, Floats, Indices, aligned
+from affinitas.runtime.arrays import Array, Flags, Floats, aligned
 from affinitas.runtime.simd import LANES
-from affinitas.solve import sweep
+from affinitas.solve.messages import sweep
 from affinitas.solve.rows import Rows
 
 #: Pairs visited in one call of the kernel, so that Ctrl-C is answered promptly.
-_CALL_PAIRS = 100_000_000
+_CALL_PAIRS, _CALL_ITERATIONS = 100_000_000, 64
+#: How many blocks of rows from what size on. Each has its own sums for all columns to add up.
+_BLOCKS = {16: 16384, 8: 2048, 4: 256, 1: 0}
+#: A thread stops waiting for the others after this many turns, and this many for each pair in a
+#: block, which is several times what the block takes.
+_WAITS, _WAITS_PER_PAIR = 200_000, 8
+#: Stored deficits are rescaled before their unit underflows.
+_LEAST_DECAY = 2.0**-64
+#: How many times deeper a starved row grows. An exemplar's row starves soonest.
+_GROWTH, _EXEMPLAR_GROWTH = 2.0, 4.0
 
 
 class Messages:
@@ -20,18 +29,17 @@ class Messages:
     def __init__(self, rows: Rows, preference: Floats, budget: int | None = None):
         """Once `budget` pairs are stored, rows that starve are treated as complete instead."""
         self.rows, self._budget, size = rows, budget, rows.problem.size
-        self._cut_short: list[tuple[Indices, Floats]] = []
+        self.is_cut_short = np.zeros(size, bool)
         pool = rows.pool
-        pool.similarity[pool.start] = -np.inf
         # A point with a single finite choice would send it an infinite responsibility.
         links = (pool.similarity[pool.start + 1] > -np.inf).astype(int)
         links += pool.similarity[pool.start + 2] > -np.inf
         single = links + (preference > -np.inf) == 1
         self._only = np.where(single, pool.column[pool.start + links].astype(np.intp), -1)
-        forced = np.zeros(size, bool)
+        forced = rows.problem.fixed.copy()
         forced[self._only[single]] = True
         r, a, total, idle, level = np.zeros((5, size))
-        self.points = sweep.Points(
+        self.points = sweep.PointState(
             preference=preference,
             own_responsibility=r,
             own_availability=a,
@@ -51,8 +59,8 @@ class Messages:
         self._settled_net = float(
             preference[forced].sum() + pool.similarity[pool.start[single & ~forced] + 1].sum()
         )
-        blocks = 1 if size < 256 else 4 if size < 2048 else 8 if size < 16384 else 16
-        self._team = sweep.Team(
+        blocks = next(count for count, least in _BLOCKS.items() if size >= least)
+        self._shared = sweep.Blocks(
             edges=np.arange(blocks + 1) * size // blocks,
             support=np.zeros((blocks, size)),
             sums=np.zeros((blocks, 8)),
@@ -60,7 +68,7 @@ class Messages:
             clock=np.zeros(1, sweep.CLOCK),
             history=np.zeros(0, sweep.RECORD),
         )
-        self._clock = self._team.clock[0]
+        self._clock = self._shared.clock[0]
         self._clock["decay"] = 1.0
         self._awake = sweep.Awake(
             np.zeros(size, np.intp), np.empty(0, np.uint32), *np.empty((3, 0))
@@ -82,7 +90,7 @@ class Messages:
 
     @property
     def history(self) -> Array:
-        history = self._team.history[: self.iteration].copy()
+        history = self._shared.history[: self.iteration].copy()
         history["net_similarity"] += self._settled_net
         return history
 
@@ -95,24 +103,32 @@ class Messages:
         """Iterate, stopping early if a non-empty exemplar set has stood for `window`."""
         clock, last = self._clock, self.iteration + iterations
         clock["damping"], clock["window"] = damping, window or 1 << 62
-        if last > len(self._team.history):
-            self._team = self._team._replace(history=np.resize(self._team.history, 2 * last))
+        if last > len(self._shared.history):
+            self._shared = self._shared._replace(history=np.resize(self._shared.history, 2 * last))
         while self.iteration < last and not (window and self.has_stood(window)):
-            if clock["decay"] < 2.0**-64 and not clock["starved"]:
+            if clock["decay"] < _LEAST_DECAY and not clock["starved"]:
                 self.rows.scale_deficits(clock["decay"])
                 clock["decay"] = 1.0
             stored = self.rows.stored
-            clock["last"] = min(last, self.iteration + min(64, 1 + _CALL_PAIRS // stored))
+            clock["last"] = min(
+                last, self.iteration + min(_CALL_ITERATIONS, 1 + _CALL_PAIRS // stored)
+            )
             self._call(stored)
             if clock["starved"]:
                 self._feed()
 
     def _call(self, stored: int) -> None:
-        team, blocks = self._team, len(self._team.support)
-        team.counters[:] = 0
-        patience, workers = 200_000 + 8 * stored // blocks, min(blocks, threads.count())
+        shared, blocks = self._shared, len(self._shared.support)
+        shared.counters[:] = 0
+        patience, workers = (
+            _WAITS + _WAITS_PER_PAIR * stored // blocks,
+            min(blocks, threads.count()),
+        )
         homes = list(pairwise(worker * blocks // workers for worker in range(workers + 1)))
-        state = self.rows.pool, self._awake, self.points, team
+        pool = self.rows.pool
+        if self.is_cut_short.any():
+            pool = pool._replace(limit=np.where(self.is_cut_short, -np.inf, pool.limit))
+        state = pool, self._awake, self.points, shared
         threads.run(lambda home: sweep.iterate(*state, home, patience), homes)
 
     def _widen(self, room: int) -> None:
@@ -131,16 +147,11 @@ class Messages:
         if count[starved].max() == room:
             self._widen(2 * room)
         elif self._budget and self.rows.stored + self.rows.pool.size[starved].sum() > self._budget:
-            self._cut_short.append((starved, self.rows.pool.limit[starved]))
-            self.rows.pool.limit[starved] = -np.inf
+            self.is_cut_short[starved] = True
         else:
-            self.rows.deepen(starved, np.where(self.is_exemplar[starved], 4.0, 2.0))
-
-    def finish(self) -> bool:
-        """Let the rows that were cut short grow again. Returns whether there were any."""
-        for rows, limits in self._cut_short:
-            self.rows.pool.limit[rows] = limits
-        return bool(self._cut_short)
+            self.rows.deepen(
+                starved, np.where(self.is_exemplar[starved], _EXEMPLAR_GROWTH, _GROWTH)
+            )
 
     def matrices(self) -> tuple[Floats, Floats]:
         """The dense responsibilities and availabilities, dormant pairs included."""

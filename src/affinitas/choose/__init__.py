@@ -1,0 +1,1 @@
+"""What can only be chosen by trial fits, such as the number of clusters."""

@@ -1,0 +1,1 @@
+"""The local search: add, drop and swap exemplars, on sorted rows or on a table of all pairs."""

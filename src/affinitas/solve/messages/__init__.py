@@ -1,0 +1,1 @@
+"""Frey and Dueck's messages, exact, on lazy rows."""
