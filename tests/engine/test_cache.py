@@ -6,6 +6,7 @@ import inspect
 import os
 import pkgutil
 import signal
+import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -18,7 +19,7 @@ from numba.core import caching
 
 import affinitas
 from affinitas.runtime import fingerprint, threads
-from affinitas.runtime.cache import KernelCache
+from affinitas.runtime.cache import _LATE_SYMBOLS, KernelCache
 from affinitas.runtime.jit import kernel
 
 SOURCES = {
@@ -94,6 +95,18 @@ def test_an_edit_recompiles_only_what_it_changes(package, module, old, new, expe
     assert package.advance() == expected
     assert package.advance() == (expected[0], True)
     assert len(package.entries) == 1
+
+
+def test_a_new_process_runs_cached_code_without_setting_up_the_compiler(package):
+    package.advance()
+    program = (
+        f"import sys; sys.path.append({str(package.folder.parent)!r})\n"
+        f"from {package.folder.name}.kernels import advance\n"
+        "print(advance(0), 'numba.np.arraymath' in sys.modules, advance(0.5))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": ""}
+    found = subprocess.check_output([sys.executable, "-c", program], text=True, env=environment)
+    assert found == "11 False 11.5\n"
 
 
 def test_reordered_fields_of_an_argument(package):
@@ -274,3 +287,16 @@ def test_numba_still_has_the_private_parts_that_we_use():
     for name in "load_overload", "save_overload":
         ours, theirs = (inspect.signature(getattr(c, name)) for c in (KernelCache, caching.Cache))
         assert len(ours.parameters) == len(theirs.parameters), advice
+
+
+def test_numbas_compiler_still_defines_only_the_symbols_that_we_know():
+    program = (
+        "import llvmlite.binding as llvm; from numba.core.registry import cpu_target\n"
+        "context, add = cpu_target.target_context, llvm.add_symbol\n"
+        "llvm.add_symbol = lambda name, address: (print(name), add(name, address))\n"
+        "context.refresh()"
+    )
+    names = subprocess.check_output([sys.executable, "-c", program]).split()
+    unknown = [name for name in names if not any(part in name for part in _LATE_SYMBOLS)]
+    assert names
+    assert not unknown, "cached code may need these: see runtime/cache.py"

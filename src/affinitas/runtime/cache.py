@@ -25,6 +25,9 @@ from affinitas.runtime.fingerprint import digest
 _VERSIONS = (sys.hexversion, numba.__version__, llvmlite.__version__, np.__version__)
 #: The settings of numba that change the code it makes, beside those that name the processor.
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
+#: Setting up numba's compiler takes a fifth of a second. Of what compiled code may link to, it
+#: defines only the symbols for reference counting and for hashing strings.
+_LATE_SYMBOLS = (b"NRT_", b"_nrt_", b"hashsecret")
 _SEAL_BYTES = hashlib.sha256().digest_size
 #: Entries unused for this long are deleted. A monthly job keeps its own.
 _KEPT_SECONDS = 60 * 86_400
@@ -61,7 +64,8 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
             return None
         with suppress(OSError):
             path.touch()
-        context.refresh()
+        if any(symbol in payload for symbol in _LATE_SYMBOLS):
+            context.refresh()
         return self._store.rebuild(context, pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
