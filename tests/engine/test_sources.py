@@ -44,13 +44,14 @@ def example(name, n, rng):
         S = np.where((rng.random((n, n)) < 0.3) & ~np.eye(n, dtype=bool), -np.inf, leaning(X, X))
         return "precomputed", stored(S) if name == "graph" else S, S
     scipy_name = {"euclidean": "sqeuclidean", "l2": "euclidean", "manhattan": "cityblock"}
+    scipy_name["chebyshev"] = "chebyshev"
     return name, data, (name not in scipy_name) - cdist(X, X, scipy_name.get(name, name))
 
 
 NAMES = [
     *(
         f"{name} {shape}".strip()
-        for name in ("euclidean", "l2", "manhattan", "cosine")
+        for name in ("euclidean", "l2", "manhattan", "chebyshev", "cosine")
         for shape in ("", "wide", "sparse")
     ),
     *(

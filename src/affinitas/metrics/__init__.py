@@ -14,6 +14,7 @@ _CLASSES = {
     "euclidean": "coordinates:Euclidean",
     "l2": "coordinates:PlainEuclidean",
     "manhattan": "coordinates:Manhattan",
+    "chebyshev": "chebyshev:Chebyshev",
     "cosine": "directions:Cosine",
     "correlation": "directions:Correlation",
     "haversine": "places:Haversine",
