@@ -2,13 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test bounds lint bench
 
 demo: $(VENV)/.base
 	$(BIN)/affinitas demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q
+
+bounds: $(VENV)/.test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -p no:cacheprovider \
+		tests/engine/test_messages.py tests/engine/test_sources.py tests/engine/test_plans.py \
+		tests/engine/test_roles.py tests/engine/test_granularity.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

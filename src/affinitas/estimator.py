@@ -63,9 +63,9 @@ class AffinityPropagation(
     n_clusters : int, optional
         Find exactly this many exemplars. A preference then counts only if each point has its own.
     affinity : str or callable, default="euclidean"
-        "euclidean" (minus the squared distance), "l2", "manhattan", "cosine", "correlation",
-        "haversine", "minimax", "levenshtein", "jaro_winkler", "precomputed", or a function
-        `f(point, exemplar)` of two points or, much faster, of two blocks of points.
+        "euclidean" (minus the squared distance), "l2", "manhattan", "chebyshev", "cosine",
+        "correlation", "haversine", "minimax", "levenshtein", "jaro_winkler", "precomputed", or a
+        function `f(point, exemplar)` of two points or, much faster, of two blocks of points.
     distances : bool, optional
         True if the precomputed matrix or the function gives distances, whose negatives are then
         the similarities. The matrix may then also be condensed or triangular. By default, numbers
