@@ -93,7 +93,7 @@ def test_a_legacy_encoding_is_guessed_and_shown(table, towns, encoding):
     text = "town;x\n" + "".join(f"{town};{n},5\n" for n, town in enumerate(towns.split()))
     read = table(text.encode(encoding))
     assert read.text("town").to_pylist() == towns.split()
-    assert f"read as {read.guessed_encoding}; if {towns.split()[0]!r} looks wrong" in read.notes[0]
+    assert f"read as {read.guessed_encoding}; if '{towns.split()[0]}" in read.notes[0]
     for certain in (table(text), table(text.encode(encoding), encoding=encoding)):
         assert (certain.cells, certain.guessed_encoding, certain.notes) == (read.cells, None, ())
 
@@ -276,3 +276,8 @@ def test_times_in_a_workbook_stay_times(tmp_path):
     assert read.text("at").to_pylist() == ["2024-03-01 00:00:00", "2024-03-01 06:00:00"]
     assert read.text("took").to_pylist() == ["1:30:00", "30:00:00"]
     assert_array_equal(tables.prepare(read).values, [[-1], [1]])
+
+
+def test_a_guess_is_shown_with_each_kind_of_letter(table):
+    text = "town;x\n" + "Besançon;1\n" * 9 + "Orléans;2\nAngoulême;3\nCréteil;4\n"
+    assert "'Besançon Orléans Angoulême' looks wrong" in table(text.encode("cp1252")).notes[0]

@@ -1,5 +1,7 @@
 """Refusing work that would exhaust memory. What is free never changes a result."""
 
+lazy import resource
+
 lazy import psutil
 
 from affinitas.runtime import cgroups
@@ -11,10 +13,8 @@ _SMALL = 64 << 20
 def available() -> int:
     """Bytes that this process can still take, within container and address-space limits."""
     free = [int(psutil.virtual_memory().available), *cgroups.free_memory()]
-    if hasattr(psutil, "RLIMIT_AS"):
-        process = psutil.Process()
-        if (space := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-            free.append(space - process.memory_info().vms)
+    if psutil.LINUX and 0 < (space := resource.getrlimit(resource.RLIMIT_AS)[0]) < 1 << 62:
+        free.append(space - psutil.Process().memory_info().vms)
     return max(0, min(free))
 
 

@@ -57,6 +57,7 @@ _SAMPLED, _SEARCHED = 1 << 20, 1 << 26
 _FENCED = re.compile(r"(?s)(?P<above>\s*)```\w* *(?P<inside>\r?\n.*\n)```\s*")
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")  # `Path` makes one slash of the two
 _ACCENTED_WORD = re.compile(r"[A-Za-z]{0,12}[^\0-\x7f][^\0-@]{0,12}")
+_WORDS_SEARCHED, _WORDS_SHOWN = 1000, 5
 FORMATS = tuple(_EXTENSIONS)
 
 
@@ -191,7 +192,12 @@ class Source:
         return text
 
     def _note_guess(self, encoding: str, text: str) -> None:
-        """With a word from the file, since only a person can tell whether the guess is right."""
-        if self.guessed_encoding is None and (word := _ACCENTED_WORD.search(text)):
-            self.guessed_encoding = encoding
-            self.notes.append(f"read as {encoding}; if {word[0]!r} looks wrong, pass --encoding")
+        """With words from the file, since only a person can tell whether the guess is right.
+        Encodings differ in only some letters, so each word has one that the others lack."""
+        words: list[str] = []
+        for word in islice(_ACCENTED_WORD.finditer(text), _WORDS_SEARCHED):
+            if not "".join(set(word[0]).difference(*words)).isascii():
+                words.append(word[0])
+        if self.guessed_encoding is None and words:
+            self.guessed_encoding, shown = encoding, " ".join(words[:_WORDS_SHOWN])
+            self.notes.append(f"read as {encoding}; if {shown!r} looks wrong, pass --encoding")
