@@ -264,6 +264,8 @@ def test_a_loaded_model_is_a_step_that_fitting_leaves_alone(path):
     model = load_model(path)
     pipeline = clone(make_pipeline(FunctionTransformer(np.negative), model)).fit(NEW)
     assert list(pipeline.predict(-X)) == list(model.predict(X))
+    frame = model.set_output(transform="pandas").transform(X)
+    assert list(frame)[:2] == ["affinitypropagation0", "affinitypropagation1"]
 
 
 def test_python_users_hear_of_python_options(path):

@@ -300,7 +300,12 @@ class AffinityPropagation(
         # A number is in the units of the weights; all else is relative to their mean.
         unit = 1.0 if self._has_numeric_preference else float(roles.weight.mean())
         source, n_neighbors = on_device(points.source, self.device), inputs.plain(self.n_neighbors)
-        return MergedPoints(source, roles, n_neighbors, merge=not settings.textbook, unit=unit)
+        merges = not settings.textbook
+        if self.n_clusters and self._has_numeric_preference:
+            # To make up a count, a second copy of a cheap point may beat any other point.
+            prices = inputs.check_preference(self.preference, len(points))[roles.allowed]
+            merges &= prices.min() == prices.max()
+        return MergedPoints(source, roles, n_neighbors, merge=merges, unit=unit)
 
     def _choose_preference(self, merged: MergedPoints, settings: Settings) -> Any:
         """Set `preference_`, and return it for the merged points' unit of weight."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 
 from affinitas import inputs
 from affinitas.metrics.base import Metric
@@ -44,7 +44,7 @@ class _Usable(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class Model(BaseEstimator):  # type: ignore[misc]
+class Model(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """What `load_model` returns: a scikit-learn estimator that is fitted once and for all.
 
     Attributes
@@ -136,6 +136,10 @@ class Model(BaseEstimator):  # type: ignore[misc]
         distances = np.full((usable.size, len(self.exemplars)), np.nan)
         distances[usable.rows] = self.distances(usable.points)
         return distances
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names that the estimator gives to the columns of `transform`."""
+        return np.array([f"affinitypropagation{j}" for j in range(len(self.exemplars))], object)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The weighted sum of each row's similarity to its exemplar."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from naive import TEXTBOOK, blobs, same_partition, stored
 from scipy import sparse
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 
 import affinitas
@@ -170,3 +170,17 @@ def test_distances_from_clients_to_sites_are_not_mirrored():
     one_way = sparse.coo_array(([1.0, 2, 3], ([0, 1, 1], [2, 2, 3])), shape=(4, 4))
     model = AffinityPropagation(affinity="precomputed", distances=True, preference=-100)
     assert model.fit(one_way).cluster_centers_indices_.tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("form", [np.tril, np.triu, squareform])
+def test_a_triangle_means_the_same_after_the_fit(form):
+    square = squareform(pdist(blobs(30)))
+    model = AffinityPropagation(affinity="precomputed", distances=True, n_clusters=3)
+    apart = model.fit_transform(form(square))
+    np.testing.assert_allclose(apart, square[:, model.cluster_centers_indices_])
+    np.testing.assert_array_equal(model.predict(form(square)), model.labels_)
+
+
+def test_as_many_new_points_as_old_ones_are_no_triangle():
+    model = AffinityPropagation(affinity="precomputed", distances=True, n_clusters=2).fit([4.0])
+    assert model.predict([[4, 0], [9, 5]]).tolist() == [1, 1]

@@ -121,3 +121,26 @@ def test_the_functions_take_fixed_points():
 def test_impossible_fixed_points_name_the_cause(fixed, options, message):
     with pytest.raises(ValueError, match=message):
         AffinityPropagation(**options).fit(blobs(30), fixed=fixed)
+
+
+@pytest.mark.parametrize("count", [None, 1, 2, 5])
+def test_a_solution_that_loses_nothing_is_kept(count):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, weight = rng.normal(size=(25, 2)) * 100, np.zeros(25)
+        weight[clients := rng.choice(25, count or 1, replace=False)] = 2
+        preference = None if count else np.where(weight, 0.0, -105)
+        model = AffinityPropagation(n_clusters=count, preference=preference)
+        model.fit(X, sample_weight=weight)
+        assert (set(model.cluster_centers_indices_), model.net_similarity_) == (set(clients), 0)
+
+
+def test_a_huge_preference_that_cannot_be_chosen_costs_no_digits():
+    model = AffinityPropagation(n_clusters=1, preference=[-10, 1e17, -10], certify=True)
+    model.fit([[0], [1], [3]], fixed=[0])
+    assert (model.net_similarity_, model.upper_bound_) == (-20, -20)
+
+
+def test_two_cheap_copies_may_make_up_a_count():
+    model = AffinityPropagation(n_clusters=2, preference=[-1, -1, -100]).fit([[0], [0], [1]])
+    assert (model.cluster_centers_indices_.tolist(), model.net_similarity_) == ([0, 1], -3)

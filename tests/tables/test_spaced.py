@@ -2,6 +2,7 @@
 
 import io
 
+import pandas as pd
 import pytest
 
 from affinitas import tables
@@ -189,3 +190,11 @@ def test_the_format_settles_it(table):
 def test_arff_is_named(table, file):
     with pytest.raises(ValueError, match="ARFF, which is not read"):
         table("% birds\n\n@RELATION birds\n@attribute x real\n@data\n1\n2\n", file)
+
+
+@pytest.mark.parametrize("index", ["name", "full name"])
+def test_a_printed_frame_with_a_named_index(table, index):
+    frame = pd.DataFrame({index: ["Ann", "Bo", "Cy"], "x": [1.5, 2, 3], "y": [4, 50, 6]})
+    read = table(frame.set_index(index).to_string(), "frame.txt")
+    assert (list(read.names), read.notes) == ([index, "x", "y"], ())
+    assert read.text("y").to_pylist() == ["4", "50", "6"]

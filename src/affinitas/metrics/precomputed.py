@@ -22,17 +22,18 @@ class Precomputed(Metric):
     mirrors = True
 
     def validate(self, data: Any, check: Callable[..., Any] = check_array) -> Any:
-        return check_numbers(data, self.name, check, accept_sparse=True, ensure_all_finite=False)
-
-    def fit(self, data: Any, check: Callable[..., Any] = check_array) -> PointSet:
         data = from_tensor(data)
         if np.ndim(data) == 1 and not sparse.issparse(data):
             data = self._square_of(np.asarray(data))
-        matrix = self.validate(data, check)
-        if matrix.shape[0] != matrix.shape[1]:
-            raise ValueError(f"The precomputed matrix must be square; got shape {matrix.shape}.")
-        mirrors = self.distances and self.mirrors
-        return PointSet(self, _with_both_triangles(matrix) if mirrors else matrix)
+        matrix = check_numbers(data, self.name, check, accept_sparse=True, ensure_all_finite=False)
+        mirrors = self.distances and self.mirrors and matrix.shape[0] == matrix.shape[1]
+        return _with_both_triangles(matrix) if mirrors else matrix
+
+    def fit(self, data: Any, check: Callable[..., Any] = check_array) -> PointSet:
+        points = super().fit(data, check)
+        if len(set(shape := points.data.shape)) > 1:
+            raise ValueError(f"The precomputed matrix must be square; got shape {shape}.")
+        return points
 
     def among(self, data: Any) -> Similarity:
         negated = bool(self.distances)
@@ -70,7 +71,9 @@ def _with_both_triangles(matrix: Any) -> Any:
         # Pairs that lead from one set of points to another, as from clients to sites, are one-way.
         apart = stored.row != stored.col
         return _mirrored(stored) if np.isin(stored.row[apart], stored.col[apart]).any() else matrix
-    for lower in (matrix, matrix.T):
+    # New points that happen to be as many as the old ones are not at no distance from them.
+    own = matrix.diagonal()
+    for lower in () if ((own > 0) & (own < np.inf)).any() else (matrix, matrix.T):
         # The first row nearly always shows that the upper side is in use.
         if not any((np.abs(lower[i, i + 1 :]) > 0).any() for i in range(len(lower))):
             memory.require(2 * matrix.nbytes, "Mirroring the triangle", "Fill in both sides.")

@@ -82,7 +82,8 @@ class MergedPoints:
         leaders, shared = self._leaders(preference), 0.0
         fixed, offers = self.roles.fixed[leaders], preference[leaders]
         check_count(n_clusters, how_many(offers > -np.inf), how_many(fixed), len(self.weight))
-        if n_clusters and (last := np.partition(offers, -n_clusters)[-n_clusters]) != self.neutral:
+        free = (n_clusters or 0) - how_many(fixed)
+        if free > 0 and (last := np.partition(offers[~fixed], -free)[-free]) != self.neutral:
             # Every solution pays for as many exemplars, so only the differences matter.
             own = preference = preference - last + self.neutral
             shared = float(self.neutral - last) * self.unit

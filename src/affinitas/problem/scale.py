@@ -47,6 +47,8 @@ def without_dwarfing_costs(problem: Problem) -> Problem:
     A point that earns that much is fixed. Of a cost that large which all other sites share, only
     enough stays to keep the exemplars as few as they can be.
     """
+    if problem.n_clusters == how_many(problem.fixed):
+        problem = replace(problem, preference=np.where(problem.fixed, problem.preference, -np.inf))
     fixed, cost, shared, count = problem.fixed, problem.opening_cost, 0.0, problem.n_clusters
     least = cost.min(where=problem.allowed & ~fixed, initial=np.inf)
     # With a given count, what sites share is out already.

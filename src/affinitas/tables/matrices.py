@@ -212,4 +212,7 @@ def _are_labels(cells: list[str]) -> bool:
 
 def _check_square(name: str, rows: int, columns: int) -> None:
     if rows != columns:
-        raise ValueError(f"{name} has {rows:,} rows of {columns:,} values, so it is not square")
+        hint = "; for a list of pairs, pass --triplets" * (columns <= 3 < rows)
+        raise ValueError(
+            f"{name} has {rows:,} rows of {columns:,} values, so it is not square{hint}"
+        )

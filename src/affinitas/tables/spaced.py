@@ -96,6 +96,9 @@ def _try_splitter(head: Sequence[str], split: Splitter) -> Spacing:
     above = [line for line in head[:top] if line.strip(_RULE)]
     body = [rows[position] for position in fitting]
     header = _split_header(above[-1], body, split) if above and body else None
+    if body and len(above) > 1 and above[-2].startswith(" " * len(index := above[-1].rstrip())):
+        # pandas prints the name of the index on a line of its own, below and clear of the others.
+        header = _split_header(f"{index}  {above[-2].strip()}", body, split) or header
     return Spacing(split, width, numeric, body, top, header, misfits)
 
 
@@ -215,7 +218,9 @@ def _with_tabs(text: str, spacing: Spacing, source: Source) -> Iterator[str]:
         above.append(next(numbered)[1])
     above = [" ".join(line.split()) if line.strip(_RULE) else "" for line in above]
     if spacing.header:
-        above[max(n for n, line in enumerate(above) if line)] = "\t".join(spacing.header)
+        last = max(n for n, line in enumerate(above) if line)
+        above = ["" if line == " ".join(spacing.header[1:]) else line for line in above]
+        above[last] = "\t".join(spacing.header)
     yield from above
     split, width = spacing.split, spacing.width
     for number, line in numbered:

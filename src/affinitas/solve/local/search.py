@@ -200,6 +200,8 @@ class LocalSearch:
 
     def kick(self, work: float, seed: int) -> None:
         """From a local optimum, try random disturbances for this much work."""
+        if not self.regret:  # nothing is better, and floors set for no regret would hide any loss
+            return
         search, deadline = self._prepare(), self.work + int(work)
         self._tally["random"] = seed
         while self.work < deadline:
