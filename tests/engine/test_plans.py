@@ -8,12 +8,15 @@ import numpy as np
 import pytest
 from naive import blobs, neg_sq
 from sklearn.exceptions import ConvergenceWarning
-from sources import source_of
+from sources import problem_of, source_of
 
 from affinitas import AffinityPropagation
 from affinitas.choose.silhouette import Silhouettes
 from affinitas.search import neighbours
 from affinitas.solve import limits, stages
+from affinitas.solve.bound import Prices
+from affinitas.solve.local.search import LocalSearch, polish
+from affinitas.solve.rows import build_rows
 
 SIZE, PREFERENCE, COUNT = 150, -150.0, 6
 X = blobs(SIZE, COUNT, 30, spread=0.5) + blobs(SIZE, 1, 30, spread=0.2, seed=1)
@@ -141,3 +144,19 @@ def test_a_silhouette_of_more_clusters_than_sixteen_bits_count():
     x = np.concatenate([np.arange(pairs) * 10.0, np.arange(pairs) * 10.0 + 1])[:, None]
     silhouette = Silhouettes(source_of("manhattan", x), np.ones(2 * pairs), 0)
     assert silhouette(np.tile(np.arange(pairs), 2)) == pytest.approx(1 - 1 / 9.5, abs=1e-3)
+
+
+def test_the_bounds_prices_are_a_better_start_than_none():
+    for seed in range(3):
+        source = source_of("l2", np.random.default_rng(seed).random((400, 2)))
+        problem = problem_of(source, np.zeros(400), 25)
+        plain = polish(LocalSearch(problem, rows := build_rows(problem, 400), np.arange(400) < 25))
+        prices, restarted, blind = (
+            Prices(plain, plain.marginal_value()),
+            plain.emptied(),
+            plain.emptied(),
+        )
+        prices.advance(rows.pool, np.geomspace(0.15, 0.001, 300))
+        restarted.seed(prices.offers(), prices.level)
+        blind.seed(np.empty(0, np.intp), prices.level)
+        assert prices.proven <= restarted.regret < min(blind.regret, 1.005 * prices.proven)
