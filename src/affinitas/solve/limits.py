@@ -98,9 +98,9 @@ def extra_work(size: int, counted: bool) -> float:
 
 
 def table_work(size: int, stands_for: int) -> float:
-    """About as long as the descent took and half a millisecond more, or up to twelve times that
+    """About as long as the descent took and half a millisecond more, or up to twenty times that
     where the table stands for so many points that their stages will take longer still."""
-    return (0.3 * size**2 + 2.1e5) * min(1 + stands_for / 3000, 12)
+    return (0.3 * size**2 + 2.1e5) * min(1 + stands_for / 1200, 20)
 
 
 def certifying_work(size: int, stored: int, searches: bool) -> float:
