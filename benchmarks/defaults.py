@@ -58,6 +58,8 @@ def main():
         arrays = dict(load(options.data, name))
         if "D" in arrays:
             arrays["S"] = -arrays["D"].astype(float)
+        if not arrays.keys() & {"X", "S", "s"}:  # another kind of problem
+            continue
         X = arrays.get("X", arrays.get("S"))
         X = sparse.csr_array((arrays["s"], (arrays["row"], arrays["col"]))) if X is None else X
         if (size := X.shape[0]) > 20_000:

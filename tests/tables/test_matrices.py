@@ -151,3 +151,10 @@ def test_pairs_that_are_listed_once_hold_both_ways(save, text, mirrored):
 def test_pairs_among_other_columns(save, text):
     matrix, _ = tables.read_triplets(save(text))
     assert dict(matrix.todok().items()) == {(0, 1): 0.5, (1, 2): 0.25}
+
+
+@pytest.mark.parametrize("header", ["To,From", "target,source", "k,i"])
+def test_a_header_tells_which_way_pairs_lead_and_accents_have_one_form(save, header):
+    matrix, points = tables.read_triplets(save(f"{header},s\nZoë,Al,1\nZoe\u0308,Bo,2\n"))
+    assert points.text("id").to_pylist() == ["Al", "Zoë", "Bo"]
+    assert matrix.toarray()[:, 1].tolist() == [1, 0, 2]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ from .triangles import read_uneven
 
 _DISTANCES = {"dist", "distance", "dissimilarity"}
 _SCORES = {"s", "sim", "similarity", "score", "weight", "value", *_DISTANCES}
+_REVERSED = {"k i", "to from", "target source", "destination origin"}
 _PLAIN = ("csv", "tsv", "lines", "spaced")
 _INDEX = re.compile(r"column_1|Unnamed: 0")
 _NO_NUMBER = "where a number should be; write -inf to rule a pair out, or inf among distances"
@@ -139,7 +141,7 @@ def read_new_triplets(
     matrix, points = read_triplets(path, options)
     assert points is not None
     pairs = scipy.sparse.coo_array(matrix)
-    places = pc.index_in(points.text("id"), pa.array(known)).fill_null(-1).to_numpy()[pairs.col]
+    places = pc.index_in(points.text("id"), _composed(known)).fill_null(-1).to_numpy()[pairs.col]
     if not (kept := places >= 0).any():
         raise ValueError(f"{points.source}: no `k` is one of the model's points, {some(known)}")
     new, rows = np.unique(pairs.row, return_inverse=True)
@@ -180,9 +182,14 @@ def _three_columns(table: Table, source: Source) -> Table:
         names = [name for name in names if name not in scores][:2] + scores
     if len(table.names) > 3:
         source.notes.append(f"took the pairs and their numbers from {some(names := names[:3])}")
-    if [words(name) for name in names[:2]] == [["k"], ["i"]]:
+    if " ".join(word for name in names[:2] for word in words(name)) in _REVERSED:
         names[:2] = names[1::-1]
     return replace(table, cells=table.cells.select(names))
+
+
+def _composed(ids: Sequence[str]) -> pa.Array:
+    """An accented letter as one character, however it was typed."""
+    return pa.array([normalize("NFC", each) for each in ids], pa.large_string())
 
 
 def _number_points(table: Table) -> tuple[pa.Array, NDArray[np.int64]]:
@@ -193,6 +200,9 @@ def _number_points(table: Table) -> tuple[pa.Array, NDArray[np.int64]]:
     interleaved = np.arange(2 * len(table)).reshape(2, -1).T.ravel()
     both = pa.chunked_array([chunk for end in ends for chunk in end.chunks]).take(interleaved)
     both = pc.replace_substring_regex(both, r"^(\d+)\.0+$", r"\1")
+    spellings = pc.unique(both)
+    if not pc.all(pc.string_is_ascii(spellings)).as_py():
+        both = _composed(spellings.to_pylist()).take(pc.index_in(both, spellings))
     ids = pc.unique(both)
     if matches(ids, r"^-?\d+(\.\d+)?([eE]\+?\d+)?$").all():
         ids = ids.take(pc.sort_indices(pc.cast(ids, pa.float64())))
