@@ -38,6 +38,8 @@ LEAST_REPRESENTATIVES, LEAST_ON_HUGE, LEAST_ON_TABLE = (400, 1200), 30_000, 32
 LEAST_CELL, MOST_KEPT = 2.5, 0.9
 #: On a table, they pay from this many points for each cluster, and this many more.
 TABLE_CELL, TABLE_SPARE_POINTS = 10, 160
+#: With a free count, each stands for no more than this there, or they misjudge how many pay.
+MOST_TABLE_CELL = 8
 #: They are taken even at the least saving if clusters are this large, or rows hold this many pairs.
 DEEP_CLUSTER, DEEP_PAIRS = 320, 5e6
 

@@ -81,6 +81,7 @@ def make_plan(problem: Problem, settings: Settings) -> Plan:
             break
         if table is not None and room:
             count = limits.TABLE_REPRESENTATIVES * expected.clusters + limits.LEAST_ON_TABLE
+            count = max(count, 0 if problem.n_clusters else problem.size / limits.MOST_TABLE_CELL)
             count = int(min(count, problem.size / limits.LEAST_CELL))
             coarse, points = condense(replace(problem, source=Matrix(table)), count, settings.seed)
             levels.append(Level(problem, [search], table, points))
