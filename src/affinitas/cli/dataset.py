@@ -220,12 +220,14 @@ def find_embedding(table: tables.Table, choice: Choice) -> str | None:
             raise ValueError(f"column {lists[0]!r} holds lists, so it must be alone in --columns")
         return next(iter(lists), None)
     ignored = set(map(table.find, _column_names(table, choice.ignore)))
+    if _takes(choice, "degrees"):
+        return None
     found = [name for name in tables.find_embeddings(table) if name not in ignored]
-    if len(found) > 1 and not _takes(choice, "degrees"):
+    if len(found) > 1:
         raise ValueError(
             f"{table.source} has the embeddings {listing(found, 5)}; pick with --columns"
         )
-    return None if _takes(choice, "degrees") else next(iter(found), None)
+    return next(iter(found), None)
 
 
 def from_embedding(

@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 from affinitas.metrics.base import Metric, PointSet
 from affinitas.metrics.checking import check_numbers, condensed_size, from_tensor
 from affinitas.runtime import memory
+from affinitas.runtime.pairs import ends_overlap, mirrored
 from affinitas.search.base import Similarity
 from affinitas.search.graph import Graph
 from affinitas.search.matrix import Matrix
@@ -68,21 +69,14 @@ def _with_both_triangles(matrix: Any) -> Any:
         stored, padded = sparse.coo_array(matrix), matrix.format in ("bsr", "dia")
         if padded or ((stored.row < stored.col).any() and (stored.row > stored.col).any()):
             return matrix
-        # Pairs that lead from one set of points to another, as from clients to sites, are one-way.
-        apart = stored.row != stored.col
-        return _mirrored(stored) if np.isin(stored.row[apart], stored.col[apart]).any() else matrix
+        return mirrored(stored) if ends_overlap(stored) else matrix
     # New points that happen to be as many as the old ones are not at no distance from them.
     own = matrix.diagonal()
-    for lower in () if ((own > 0) & (own < np.inf)).any() else (matrix, matrix.T):
+    if ((own > 0) & (own < np.inf)).any():
+        return matrix
+    for lower in (matrix, matrix.T):
         # The first row nearly always shows that the upper side is in use.
         if not any((np.abs(lower[i, i + 1 :]) > 0).any() for i in range(len(lower))):
             memory.require(2 * matrix.nbytes, "Mirroring the triangle", "Fill in both sides.")
             return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
     return matrix
-
-
-def _mirrored(pairs: Any) -> Any:
-    """A sparse matrix in coordinate format, with each pair also the other way round."""
-    apart = pairs.row != pairs.col
-    places = np.append(pairs.row, pairs.col[apart]), np.append(pairs.col, pairs.row[apart])
-    return sparse.csr_array((np.append(pairs.data, pairs.data[apart]), places), shape=pairs.shape)

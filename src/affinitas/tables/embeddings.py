@@ -1,12 +1,13 @@
 """Columns in which each cell is a list of numbers."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .features import Missing
 from .table import Table, some
 from .vectors import as_vectors, embedding_width, vector_lengths
 
@@ -17,7 +18,7 @@ def find_embeddings(table: Table) -> list[str]:
 
 
 def read_embedding(
-    table: Table, name: str, missing: Literal["error", "impute", "skip"] = "error"
+    table: Table, name: str, missing: Missing = "error"
 ) -> tuple[NDArray[np.floating[Any]], NDArray[np.intp]]:
     """A column of lists as rows of finite numbers, and the positions of those rows in the table.
 

@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 import scipy.sparse
 from numpy.typing import NDArray
 
+from affinitas.runtime.pairs import ends_overlap, mirrored
+
 from .arrays import Array
 from .columns import is_text, words
 from .layout import filled
@@ -118,14 +120,12 @@ def read_triplets(
     (i, k), values = codes[first].T, values[first]
     apart = i != k
     once = mirror and not np.isin(k[apart] * len(ids) + i[apart], pairs).any()
-    if once and np.isin(i[apart], k[apart]).any():
+    listed = scipy.sparse.coo_array((values, (i, k)), shape=(len(ids),) * 2)
+    if once and ends_overlap(listed):
         source.notes.append("no pair has its reverse, so each holds both ways; see --directed")
-        i, k, values = (
-            np.append(i, k[apart]),
-            np.append(k, i[apart]),
-            np.append(values, values[apart]),
-        )
-    matrix = scipy.sparse.csr_array((values, (i, k)), shape=(len(ids),) * 2)
+        matrix = mirrored(listed)
+    else:
+        matrix = listed.tocsr()
     if _DISTANCES.intersection(words(table.names[2])) and values.min() >= 0 and refuse_distances:
         raise ValueError(
             f"{source.name}: column {table.names[2]!r} seems to hold distances; pass --distances, "
